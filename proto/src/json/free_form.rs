@@ -1,0 +1,51 @@
+//! Free-form JSON as `google.protobuf.Struct`, and back.
+
+use prost_types::{ListValue, Struct, value::Kind};
+use serde_json::{Map, Value};
+
+/// The greatest integer up to which a double, the only number in a `Struct`, is exact.
+const MAX_EXACT: u64 = 1 << 53;
+
+/// Anything but an object gives an empty struct.
+pub fn to_struct(json: &Value) -> Struct {
+    let entries = json.as_object().into_iter().flatten();
+    Struct { fields: entries.map(|(key, value)| (key.clone(), to_value(value))).collect() }
+}
+
+/// An integer that a double would round becomes a string, so that its digits survive.
+pub fn to_value(json: &Value) -> prost_types::Value {
+    let kind = match json {
+        Value::Null => Kind::NullValue(0),
+        Value::Bool(flag) => Kind::BoolValue(*flag),
+        Value::Number(number) => match number.as_i128() {
+            Some(whole) if whole.unsigned_abs() > MAX_EXACT.into() => {
+                Kind::StringValue(whole.to_string())
+            }
+            _ => Kind::NumberValue(number.as_f64().unwrap_or_default()),
+        },
+        Value::String(text) => Kind::StringValue(text.clone()),
+        Value::Array(items) => {
+            Kind::ListValue(ListValue { values: items.iter().map(to_value).collect() })
+        }
+        Value::Object(_) => Kind::StructValue(to_struct(json)),
+    };
+    prost_types::Value { kind: Some(kind) }
+}
+
+pub fn from_struct(object: &Struct) -> Map<String, Value> {
+    object.fields.iter().map(|(key, value)| (key.clone(), from_value(value))).collect()
+}
+
+pub fn from_value(value: &prost_types::Value) -> Value {
+    match &value.kind {
+        None | Some(Kind::NullValue(_)) => Value::Null,
+        Some(Kind::BoolValue(flag)) => (*flag).into(),
+        Some(Kind::NumberValue(number)) => {
+            let whole = number.fract() == 0.0 && number.abs() <= MAX_EXACT as f64;
+            if whole { (*number as i64).into() } else { (*number).into() }
+        }
+        Some(Kind::StringValue(text)) => text.as_str().into(),
+        Some(Kind::ListValue(list)) => list.values.iter().map(from_value).collect(),
+        Some(Kind::StructValue(object)) => from_struct(object).into(),
+    }
+}

@@ -1,0 +1,33 @@
+//! The only contract between Dossier's parts: the gRPC APIs, their JSON form, the shape of an
+//! error, and how to connect.
+
+mod caller;
+mod connect;
+mod error;
+pub mod json;
+pub mod time;
+
+pub use caller::Caller;
+pub use connect::{Connection, MAX_MESSAGE_BYTES};
+pub use error::{Candidate, Error, ErrorKind, Result, Violation, nearest};
+
+/// `dossier.report.v1`.
+#[allow(clippy::large_enum_variant)]
+pub mod report {
+    tonic::include_proto!("dossier.report.v1");
+}
+
+/// `dossier.search.v1`.
+#[allow(clippy::large_enum_variant)]
+pub mod search {
+    tonic::include_proto!("dossier.search.v1");
+}
+
+/// Every `.proto` file with its comments, encoded as a `FileDescriptorSet`.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The header that ties together the log lines of one call.
+pub const REQUEST_ID_HEADER: &str = "x-request-id";
+
+/// What a unary gRPC handler returns.
+pub type Reply<T> = std::result::Result<tonic::Response<T>, tonic::Status>;

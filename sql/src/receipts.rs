@@ -1,0 +1,57 @@
+//! Idempotency keys: a write that is sent again gets its first reply, and changes nothing.
+//!
+//! A store that uses them has this table:
+//!
+//! ```sql
+//! CREATE TABLE receipts (key TEXT PRIMARY KEY, time BIGINT NOT NULL, reply BLOB NOT NULL);
+//! CREATE INDEX receipts_by_time ON receipts (time);
+//! ```
+
+use dossier_proto::{Error, Result};
+use prost::Message;
+
+use crate::Transaction;
+
+const KEPT_SECONDS: i64 = 24 * 60 * 60;
+const MAX_KEY_BYTES: usize = 200;
+
+/// Claims `key` for this transaction, or returns the reply of the write that already used it.
+/// A twin that is still running is waited for. An empty key claims nothing.
+pub async fn claim<M: Message + Default>(tx: &mut Transaction, key: &str) -> Result<Option<M>> {
+    if key.is_empty() {
+        return Ok(None);
+    }
+    if key.len() > MAX_KEY_BYTES || key.contains(char::is_control) {
+        return Err(Error::invalid("idempotency_key must be at most 200 bytes of printable text")
+            .hint("Use a UUID"));
+    }
+    let now = dossier_proto::time::now().seconds;
+    let claimed = sqlx::query("INSERT INTO receipts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+        .bind(key)
+        .bind(now)
+        .bind(Vec::<u8>::new())
+        .execute(&mut **tx)
+        .await?;
+    if claimed.rows_affected() == 1 {
+        // Clearing out on a few writes keeps the table small at almost no cost to the rest.
+        if now % 64 == 0 {
+            let expire = sqlx::query("DELETE FROM receipts WHERE time < $1");
+            expire.bind(now - KEPT_SECONDS).execute(&mut **tx).await?;
+        }
+        return Ok(None);
+    }
+    let reply: Vec<u8> = sqlx::query_scalar("SELECT reply FROM receipts WHERE key = $1")
+        .bind(key)
+        .fetch_one(&mut **tx)
+        .await?;
+    Ok(Some(M::decode(reply.as_slice())?))
+}
+
+/// Records the reply for a key that this transaction claimed.
+pub async fn settle(tx: &mut Transaction, key: &str, reply: &impl Message) -> Result<()> {
+    if !key.is_empty() {
+        let update = sqlx::query("UPDATE receipts SET reply = $1 WHERE key = $2");
+        update.bind(reply.encode_to_vec()).bind(key).execute(&mut **tx).await?;
+    }
+    Ok(())
+}
