@@ -1,0 +1,77 @@
+//! The words of a web page, without its markup, scripts and styles.
+
+use std::{path::Path, sync::LazyLock};
+
+use dossier_proto::Result;
+use htmd::{
+    HtmlToMarkdown,
+    options::{NestingDepthLimit, Options},
+};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use regex::Regex;
+
+use super::Converted;
+use crate::{fields, markdown::Note, text};
+
+const MAX_NESTING: usize = 500;
+
+static TITLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?is)<title[^>]*>(.*?)</title>").expect("the pattern is valid"));
+
+pub fn convert(path: &Path) -> Result<Converted> {
+    let html = text::decode(text::open(path, text::MAX_TEXT_BYTES)?, text::MAX_TEXT_BYTES)?;
+    let body = words(&html)?;
+    let title = match TITLE.captures(&html) {
+        Some(groups) => words(&groups[1])?,
+        None => Note::plain(&body).heading().unwrap_or_default().0,
+    };
+    Ok(Converted { title, parts: vec![fields::prose(body)], gaps: Vec::new() })
+}
+
+fn words(html: &str) -> Result<String> {
+    let options = Options {
+        nesting_depth_limit: NestingDepthLimit::Error(MAX_NESTING),
+        bare_pre_as_code_block: true,
+        ..Options::default()
+    };
+    let unseen = vec!["head", "script", "style", "template", "svg", "noscript"];
+    let converter = HtmlToMarkdown::builder().options(options).skip_tags(unseen).build();
+    Ok(text::tidy(without_markup(&converter.convert(html)?)))
+}
+
+/// Markdown's escapes and link targets would get in the way of finding and quoting a sentence.
+/// Heading marks stay, since passages are split at them.
+fn without_markup(markdown: &str) -> String {
+    let mut text = String::new();
+    for event in Parser::new_ext(markdown, pulldown_cmark::Options::ENABLE_TABLES) {
+        match event {
+            Event::Text(words) | Event::Code(words) => text.push_str(&words),
+            Event::Html(markup) | Event::InlineHtml(markup) if markup.starts_with("<br") => {
+                text.push(' ');
+            }
+            Event::Start(Tag::Heading { level, .. }) => {
+                end_lines(&mut text, 2);
+                text.push_str(&format!("{} ", "#".repeat(level as usize)));
+            }
+            Event::End(TagEnd::TableCell) => text.push('\t'),
+            Event::SoftBreak
+            | Event::HardBreak
+            | Event::Start(Tag::Item | Tag::CodeBlock(_))
+            | Event::End(TagEnd::TableHead | TagEnd::TableRow) => end_lines(&mut text, 1),
+            Event::End(
+                TagEnd::Paragraph
+                | TagEnd::Heading(_)
+                | TagEnd::CodeBlock
+                | TagEnd::List(_)
+                | TagEnd::Table,
+            ) => end_lines(&mut text, 2),
+            _ => {}
+        }
+    }
+    text.trim().to_owned()
+}
+
+fn end_lines(text: &mut String, count: usize) {
+    text.truncate(text.trim_end().len());
+    text.push_str(&"\n".repeat(count));
+}

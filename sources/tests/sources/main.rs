@@ -1,0 +1,1 @@
+//! The readers, through their public interface.
