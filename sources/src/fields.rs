@@ -37,3 +37,8 @@ pub fn stem(path: &Path) -> String {
 pub fn file_time(modified: SystemTime) -> Option<Timestamp> {
     jiff::Timestamp::try_from(modified).ok().map(time::from_jiff)
 }
+
+/// Enough of a hash to tell apart things that have no id of their own.
+pub fn short_hash(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..12].to_owned()
+}

@@ -174,3 +174,32 @@ pub fn extension(path: &Path) -> String {
 pub fn is_markdown(path: &Path) -> bool {
     matches!(extension(path).as_str(), "md" | "markdown" | "mdx")
 }
+
+pub fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// One input that stands for those of `files` that exist, if any does.
+pub fn joint_input(key: String, path: &Path, files: Vec<PathBuf>) -> Option<Input> {
+    let members = files.into_iter().filter_map(|file| {
+        let metadata = fs::metadata(&file).ok().filter(Metadata::is_file)?;
+        Some(input(name(&file).to_owned(), file, &metadata))
+    });
+    join(key, path, &members.collect::<Vec<_>>())
+}
+
+/// One input that changes whenever one of `members` does, comes or goes.
+pub fn join(key: String, path: &Path, members: &[Input]) -> Option<Input> {
+    let modified = members.iter().map(|member| member.modified).max()?;
+    let mut hasher = blake3::Hasher::new();
+    for Input { key, fingerprint, .. } in members {
+        hasher.update(format!("{key}\0{fingerprint}\0").as_bytes());
+    }
+    Some(Input { key, path: path.to_owned(), fingerprint: hasher.finalize().to_string(), modified })
+}
+
+/// The folder that `variable` names, else the one called `usual` in the user's home.
+pub fn home_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    let chosen = std::env::var_os(variable).filter(|value| !value.is_empty());
+    chosen.map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(usual)))
+}

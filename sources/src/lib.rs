@@ -3,12 +3,19 @@
 //! A source [`list`]s the inputs below a [`Root`] and [`read`]s them one at a time. It stores
 //! nothing and never writes to what it reads. A new source is one module and a line in [`SOURCES`].
 
+mod chrome;
+mod conversation;
 pub mod docs;
 mod fields;
 mod files;
 mod guard;
+mod json;
 mod markdown;
+mod projects;
 mod redact;
+mod snapshot;
+pub mod summary;
+mod tasks;
 pub mod text;
 
 use std::{
@@ -27,7 +34,8 @@ pub use redact::redact;
 pub use text::text_lines;
 
 /// Every source that reads files.
-pub static SOURCES: &[Source] = &[docs::SOURCE];
+pub static SOURCES: &[Source] =
+    &[docs::SOURCE, conversation::SOURCE, chrome::SOURCE, tasks::SOURCE, projects::SOURCE];
 
 /// One kind of thing on disk, and how to read it.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! Markdown notes: front matter, headings, tags and code fences.
 
-use std::{ops::Range, sync::LazyLock, time::SystemTime};
+use std::{ops::Range, path::PathBuf, sync::LazyLock, time::SystemTime};
 
 use dossier_proto::{search::Part, time};
 use prost_types::Timestamp;
@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::fields;
+use crate::{fields, json, text};
 
 /// A longer block is read as text.
 const MAX_FRONT_MATTER_BYTES: usize = 256 << 10;
@@ -205,4 +205,15 @@ impl<'a> Note<'a> {
         let stated = keys.into_iter().find_map(|key| time::parse(&self.front.text(key)));
         stated.or_else(|| fields::file_time(modified))
     }
+}
+
+/// The vaults that Obsidian knows of.
+pub fn vaults() -> Vec<PathBuf> {
+    let registry = || {
+        let file = dirs::config_dir()?.join("obsidian/obsidian.json");
+        json::parse(&text::read_file(&file).ok()?).ok()
+    };
+    let registry = registry().unwrap_or_default();
+    let vaults = registry["vaults"].as_object().into_iter().flat_map(Map::values);
+    vaults.filter_map(|vault| vault["path"].as_str()).map(PathBuf::from).collect()
 }
