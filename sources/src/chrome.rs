@@ -120,7 +120,7 @@ fn read(root: &Root, input: &Input) -> Result<Reading> {
     }
     for file in bookmarks {
         if let Err(error) = pages.add_bookmarks(&file) {
-            problems.push(problem(&file, error));
+            problems.push(problem(&file, error.context("cannot read the bookmarks")));
         }
     }
     let rules = skip_rules(root)?;

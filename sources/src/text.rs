@@ -50,11 +50,17 @@ pub(crate) fn decode(reader: impl Read, limit: u64) -> Result<String> {
 /// The lines of a text file, tidied.
 pub(crate) fn read_file(path: &Path) -> Result<String> {
     let text = decode(open(path, MAX_TEXT_BYTES)?, MAX_TEXT_BYTES)?;
-    if text[..text.floor_char_boundary(8_000)].contains('\0') {
+    if is_binary(first_chars(&text, 8_000)) {
         return Err(Error::invalid("it is not text: it holds NUL bytes")
             .hint("Save it as UTF-8, or leave it out with --exclude"));
     }
     Ok(tidy(text))
+}
+
+/// A stray NUL, as some exports leave, does not make a file binary.
+fn is_binary(start: &str) -> bool {
+    let is_odd = |c: &char| (c.is_control() && !c.is_whitespace()) || *c == '\u{FFFD}';
+    start.contains('\0') && start.chars().filter(is_odd).count() * 10 > start.chars().count()
 }
 
 /// Puts `\n` between lines and none after the last. It also redacts, since a credential that a

@@ -86,13 +86,14 @@ pub fn of_call(tool: &str, arguments: &Value) -> (Vec<String>, Output) {
     (actions.filter(|action| !action.is_empty()).collect(), output)
 }
 
-pub fn error_lines(result: String, failed: bool) -> Vec<String> {
+pub fn error_lines(result: &str, failed: bool) -> Vec<String> {
+    let result = COLOUR.replace_all(result, "");
     // Dossier's errors have these keys, under whatever name its server was registered.
     let is_own = || result.contains(r#""hints""#) && result.contains(r#""request_id""#);
     if !(failed || ERROR.is_match(&result)) || is_own() {
         return Vec::new();
     }
-    let result = tidy(COLOUR.replace_all(&result, "").into_owned());
+    let result = tidy(result.into_owned());
     let lines = result.lines().map(str::trim).filter(|line| !line.is_empty()).enumerate();
     let mut kept: Vec<String> = Vec::new();
     for (number, line) in lines {

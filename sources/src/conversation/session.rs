@@ -100,7 +100,7 @@ impl Session {
         if let Some((index, output)) = self.calls.remove(id)
             && output.may_hold_errors(failed)
         {
-            self.turns[index].errors.extend(activity::error_lines(result(), failed));
+            self.turns[index].errors.extend(activity::error_lines(&result(), failed));
         }
     }
 

@@ -4,7 +4,8 @@ use std::{path::Path, sync::LazyLock};
 
 use dossier_proto::Result;
 use htmd::{
-    HtmlToMarkdown,
+    Element, HtmlToMarkdown,
+    element_handler::{HandlerResult, Handlers},
     options::{NestingDepthLimit, Options},
 };
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
@@ -35,36 +36,41 @@ fn words(html: &str) -> Result<String> {
         ..Options::default()
     };
     let unseen = vec!["head", "script", "style", "template", "svg", "noscript"];
-    let converter = HtmlToMarkdown::builder().options(options).skip_tags(unseen).build();
+    let builder = HtmlToMarkdown::builder().options(options).skip_tags(unseen);
+    let converter =
+        builder.add_handler(vec!["table", "thead", "tbody", "tr", "th", "td"], table).build();
     Ok(text::tidy(without_markup(&converter.convert(html)?)))
+}
+
+/// A row to a line. The library's own tables need a header, and else scatter their cells.
+fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let content = handlers.walk_children_content(element.node, element.context);
+    let content = content.trim();
+    let text = match element.tag {
+        "th" | "td" => format!(" | {content}"),
+        "table" => format!("\n\n{content}\n\n"),
+        _ => format!("\n{}", content.trim_start_matches(['|', ' '])),
+    };
+    Some(text.into())
 }
 
 /// Markdown's escapes and link targets would get in the way of finding and quoting a sentence.
 /// Heading marks stay, since passages are split at them.
 fn without_markup(markdown: &str) -> String {
     let mut text = String::new();
-    for event in Parser::new_ext(markdown, pulldown_cmark::Options::ENABLE_TABLES) {
+    for event in Parser::new(markdown) {
         match event {
             Event::Text(words) | Event::Code(words) => text.push_str(&words),
-            Event::Html(markup) | Event::InlineHtml(markup) if markup.starts_with("<br") => {
-                text.push(' ');
-            }
             Event::Start(Tag::Heading { level, .. }) => {
                 end_lines(&mut text, 2);
                 text.push_str(&format!("{} ", "#".repeat(level as usize)));
             }
-            Event::End(TagEnd::TableCell) => text.push('\t'),
-            Event::SoftBreak
-            | Event::HardBreak
-            | Event::Start(Tag::Item | Tag::CodeBlock(_))
-            | Event::End(TagEnd::TableHead | TagEnd::TableRow) => end_lines(&mut text, 1),
-            Event::End(
-                TagEnd::Paragraph
-                | TagEnd::Heading(_)
-                | TagEnd::CodeBlock
-                | TagEnd::List(_)
-                | TagEnd::Table,
-            ) => end_lines(&mut text, 2),
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Item) => {
+                end_lines(&mut text, 1)
+            }
+            Event::Start(Tag::Paragraph | Tag::List(_) | Tag::CodeBlock(_)) => {
+                end_lines(&mut text, 2)
+            }
             _ => {}
         }
     }

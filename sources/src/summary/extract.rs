@@ -81,7 +81,10 @@ fn topic(turns: &[Turn], start: usize, finalized: bool) -> Topic {
     let tools = turns.iter().flat_map(|turn| &turn.tools).map(String::as_str);
     let title = first_words(first_filled([opening(turns)].into_iter().chain(tools)), TITLE_WORDS);
     Topic {
-        summary: first_words(key_sentence(turns, &keywords).unwrap_or(&title), SENTENCE_WORDS),
+        summary: first_words(
+            key_sentence(turns, &keywords, &title).unwrap_or(&title),
+            SENTENCE_WORDS,
+        ),
         turns: Some(start as i32..=(start + turns.len() - 1) as i32),
         time: turns.iter().rev().find_map(|turn| turn.time),
         title,
@@ -90,10 +93,14 @@ fn topic(turns: &[Turn], start: usize, finalized: bool) -> Topic {
     }
 }
 
-/// The sentence that holds most of the keywords. The later one wins a tie, as it tends to conclude.
-fn key_sentence<'a>(turns: &'a [Turn], keywords: &[String]) -> Option<&'a str> {
+/// The sentence with most of the keywords, of those that add to the title. The later one wins a
+/// tie, as it tends to conclude.
+fn key_sentence<'a>(turns: &'a [Turn], keywords: &[String], title: &str) -> Option<&'a str> {
     let sentences = turns.iter().flat_map(|turn| lead(turn).lines()).flat_map(sentences);
-    sentences.filter(|sentence| sentence.contains(char::is_alphabetic)).max_by_key(|sentence| {
+    let adds = |sentence: &&str| {
+        sentence.contains(char::is_alphabetic) && !title.contains(sentence.trim())
+    };
+    sentences.filter(adds).max_by_key(|sentence| {
         let lowered = sentence.to_lowercase();
         keywords.iter().filter(|keyword| lowered.contains(keyword.as_str())).count()
     })

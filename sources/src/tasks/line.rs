@@ -13,12 +13,20 @@ static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
+/// Only the words of a rule, such as `every 2 weeks on Monday`, so that other words stay.
+const RECURRENCE: &str = concat!(
+    r"🔁(?:[ ,]*(?i:every|other|on|the|in|and|last|first|when|done|[0-9]+(?:st|nd|rd|th)?",
+    r"|(?:day|week|weekday|month|year|(?:mon|tues|wednes|thurs|fri|satur|sun)day)s?",
+    r"|january|february|march|april|may|june|july|august|september|october|november|december)",
+    r"(?-u:\b))*",
+);
+
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     let fields = [
         r"(?<mark>[📅📆🗓⏳⌛🛫➕✅❌]) *(?<date>[0-9]{4}-[0-9]{2}-[0-9]{2})",
         r"🆔 *(?<id>[\w-]+)",
         r"⛔ *[\w-]+(?: *, *[\w-]+)*",
-        r"🔁 *[a-zA-Z0-9, !]+",
+        RECURRENCE,
         r"🏁 *[a-zA-Z]+",
         r"[🔺⏫🔼🔽⏬]",
         r" \^[A-Za-z0-9-]+ *$",
