@@ -1,0 +1,265 @@
+//! What truly differs between two states of a report.
+
+use std::{collections::HashMap, fmt::Write, time::Duration};
+
+use dossier_proto::{
+    json,
+    report::{ChangedIds, Insight, Modification, Outline, Section},
+};
+use serde_json::{Map, Value};
+use similar::TextDiff;
+
+use super::metadata;
+use crate::text::{counted, excerpt, some_of};
+
+/// Past this, a text diff is still right but may not be the shortest.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// A section or an insight.
+pub trait Part: prost::Name + PartialEq {
+    const NOUN: &str;
+    fn id(&self) -> &String;
+    /// How a person knows it.
+    fn label(&self) -> &str;
+}
+
+impl Part for Section {
+    const NOUN: &str = "section";
+    fn id(&self) -> &String {
+        &self.section_id
+    }
+    fn label(&self) -> &str {
+        &self.title
+    }
+}
+
+impl Part for Insight {
+    const NOUN: &str = "insight";
+    fn id(&self) -> &String {
+        &self.insight_id
+    }
+    fn label(&self) -> &str {
+        &self.summary
+    }
+}
+
+pub struct Changes<'a, P> {
+    pub added: Vec<&'a P>,
+    /// Before and after.
+    pub modified: Vec<(&'a P, &'a P)>,
+    pub removed: Vec<&'a P>,
+}
+
+impl<'a, P: Part> Changes<'a, P> {
+    fn between(before: &'a [P], after: &'a [P]) -> Self {
+        let mut old: HashMap<&String, &P> = before.iter().map(|part| (part.id(), part)).collect();
+        let (mut added, mut modified) = (Vec::new(), Vec::new());
+        for part in after {
+            match old.remove(part.id()) {
+                None => added.push(part),
+                Some(was) if was != part => modified.push((was, part)),
+                Some(_) => {}
+            }
+        }
+        let removed = before.iter().filter(|part| old.contains_key(part.id())).collect();
+        Self { added, modified, removed }
+    }
+
+    /// The added and the modified, as they now are.
+    pub fn touched(&self) -> impl Iterator<Item = &'a P> {
+        self.added.iter().copied().chain(self.modified.iter().map(|pair| pair.1))
+    }
+
+    fn by_verb(&self) -> [(&'static str, Vec<&'a P>); 3] {
+        let modified = self.modified.iter().map(|pair| pair.1).collect();
+        [("added", self.added.clone()), ("changed", modified), ("removed", self.removed.clone())]
+    }
+
+    fn ids(&self) -> [Vec<String>; 3] {
+        self.by_verb().map(|(_, parts)| parts.iter().map(|part| part.id().clone()).collect())
+    }
+
+    fn phrases(&self) -> impl Iterator<Item = String> {
+        (self.by_verb().into_iter()).filter(|(_, parts)| !parts.is_empty()).map(|(verb, parts)| {
+            let labels: Vec<&str> = parts.iter().map(|part| part.label()).collect();
+            format!("{verb} {} ({})", counted(parts.len(), P::NOUN), some_of(&labels))
+        })
+    }
+
+    fn modifications(&self) -> impl Iterator<Item = Modification> {
+        self.modified.iter().flat_map(|(was, now)| {
+            let id_if = |noun| if P::NOUN == noun { now.id().clone() } else { String::new() };
+            let (section_id, insight_id) = (id_if(Section::NOUN), id_if(Insight::NOUN));
+            differences(fields(*was), fields(*now)).into_iter().map(move |field| Modification {
+                section_id: section_id.clone(),
+                insight_id: insight_id.clone(),
+                ..field.into_modification(P::NOUN)
+            })
+        })
+    }
+
+    fn describe(&self, text: &mut String) {
+        let added = self.added.iter().map(|now| ("added", *now, Map::new(), fields(*now)));
+        let modified =
+            self.modified.iter().map(|(was, now)| ("changed", *now, fields(*was), fields(*now)));
+        let removed = self.removed.iter().map(|was| ("removed", *was, fields(*was), Map::new()));
+        for (verb, part, before, after) in added.chain(modified).chain(removed) {
+            let heading = format!("{verb} {} '{}' ({})", P::NOUN, excerpt(part.label()), part.id());
+            describe(text, &heading, &differences(before, after));
+        }
+    }
+}
+
+pub struct Diff<'a> {
+    before: &'a Outline,
+    after: &'a Outline,
+    pub sections: Changes<'a, Section>,
+    pub insights: Changes<'a, Insight>,
+}
+
+impl<'a> Diff<'a> {
+    pub fn between(before: &'a Outline, after: &'a Outline) -> Self {
+        let insights = Changes::between(&before.insights, &after.insights);
+        let mut sections = Changes::between(&before.sections, &after.sections);
+        // Losing the link to a removed insight is part of that removal, not a change of its own.
+        if !insights.removed.is_empty() {
+            let removed: std::collections::HashSet<_> =
+                insights.removed.iter().map(|insight| insight.id()).collect();
+            sections.modified.retain(|&(was, now)| {
+                let mut unlinked = was.clone();
+                unlinked.insight_ids.retain(|id| !removed.contains(id));
+                unlinked != *now
+            });
+        }
+        Self { before, after, sections, insights }
+    }
+
+    pub fn ids(&self) -> ChangedIds {
+        let [section_ids_added, section_ids_modified, section_ids_removed] = self.sections.ids();
+        let [insight_ids_added, insight_ids_modified, insight_ids_removed] = self.insights.ids();
+        ChangedIds {
+            section_ids_added,
+            section_ids_modified,
+            section_ids_removed,
+            insight_ids_added,
+            insight_ids_modified,
+            insight_ids_removed,
+        }
+    }
+
+    /// One line.
+    pub fn summary(&self) -> String {
+        let own = self.own_fields().into_iter().map(|field| match &field.after {
+            Value::String(text) => format!("set {} to '{}'", excerpt(&field.name), excerpt(text)),
+            Value::Null => format!("removed {}", excerpt(&field.name)),
+            _ => format!("set {}", excerpt(&field.name)),
+        });
+        let phrases = own.take(10).chain(self.sections.phrases()).chain(self.insights.phrases());
+        let summary = phrases.collect::<Vec<_>>().join("; ");
+        if summary.is_empty() { "no change".to_owned() } else { summary }
+    }
+
+    pub fn modifications(&self) -> Vec<Modification> {
+        let own = self.own_fields().into_iter().map(|field| field.into_modification("report"));
+        own.chain(self.sections.modifications()).chain(self.insights.modifications()).collect()
+    }
+
+    /// Every field that changed, for a person to read.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        describe(&mut text, "changed the report", &self.own_fields());
+        self.sections.describe(&mut text);
+        self.insights.describe(&mut text);
+        text
+    }
+
+    fn own_fields(&self) -> Vec<Field> {
+        let (before, after) = (self.before, self.after);
+        if before.title == after.title && before.metadata == after.metadata {
+            return Vec::new();
+        }
+        let fields = |outline: &Outline| {
+            let entries = outline.metadata.iter().flat_map(json::from_struct);
+            let mut fields = Map::new();
+            fields.insert("title".to_owned(), outline.title.as_str().into());
+            fields.extend(entries.map(|(key, value)| match metadata::RESERVED.contains(&&*key) {
+                true => (key, value),
+                false => (format!("metadata.{key}"), value),
+            }));
+            fields.insert("status".into(), metadata::status_name(metadata::status(outline)).into());
+            fields
+        };
+        differences(fields(before), fields(after))
+    }
+}
+
+struct Field {
+    name: String,
+    before: Value,
+    after: Value,
+}
+
+impl Field {
+    fn into_modification(self, noun: &str) -> Modification {
+        Modification {
+            r#type: noun.to_owned(),
+            field: self.name,
+            before: Some(json::to_value(&self.before)),
+            after: Some(json::to_value(&self.after)),
+            ..Modification::default()
+        }
+    }
+}
+
+/// What a person wrote in a part, without its bookkeeping.
+fn fields<P: Part>(part: &P) -> Map<String, Value> {
+    let Value::Object(mut fields) = json::write(part) else { return Map::new() };
+    let id_key = format!("{}_id", P::NOUN);
+    let bookkeeping = [id_key.as_str(), "created_at", "updated_at", "notes_are_prompt"];
+    fields.retain(|key, _| !bookkeeping.contains(&key.as_str()));
+    fields
+}
+
+fn differences(mut before: Map<String, Value>, after: Map<String, Value>) -> Vec<Field> {
+    let mut fields = Vec::new();
+    for (name, after) in after {
+        let before = before.get_mut(&name).map(Value::take).unwrap_or_default();
+        fields.push(Field { name, before, after });
+    }
+    fields.extend(before.into_iter().map(|(name, before)| Field {
+        name,
+        before,
+        after: Value::Null,
+    }));
+    fields.retain(|field| field.before != field.after);
+    fields
+}
+
+fn describe(text: &mut String, heading: &str, fields: &[Field]) {
+    let mut body = String::new();
+    for field in fields {
+        let (before, after) = (lines(&field.before), lines(&field.after));
+        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&before, &after);
+        for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
+            let _ = writeln!(body, "@@ {}", field.name);
+            for change in hunk.iter_changes() {
+                let _ = write!(body, "{} {}", change.tag(), change.value());
+            }
+        }
+    }
+    if !body.is_empty() {
+        let gap = if text.is_empty() { "" } else { "\n" };
+        let _ = write!(text, "{gap}## {heading}\n{body}");
+    }
+}
+
+/// Text as it is, and a list or an object with one entry a line.
+fn lines(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(|item| format!("{item}\n")).collect(),
+        Value::Object(keys) => keys.iter().map(|(key, item)| format!("{key}: {item}\n")).collect(),
+        other => format!("{other}\n"),
+    }
+}

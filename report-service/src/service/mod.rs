@@ -1,0 +1,145 @@
+//! The gRPC service. Its handlers only convert and delegate.
+
+mod import;
+mod past;
+mod read;
+mod repair;
+mod write;
+
+use dossier_proto::{
+    Caller, Reply, Result,
+    report::{report_service_server::ReportService, *},
+};
+use dossier_sql::Location;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::{schema, store::Store};
+
+/// The report service. Clones share one store.
+#[derive(Clone)]
+pub struct Reports {
+    store: Store,
+}
+
+impl Reports {
+    /// Opens the store, creating and migrating it as needed.
+    pub async fn open(location: &Location) -> Result<Self> {
+        Ok(Self { store: Store::open(location).await? })
+    }
+}
+
+fn reply<T>(result: Result<T>) -> Reply<T> {
+    Ok(Response::new(result?))
+}
+
+#[tonic::async_trait]
+impl ReportService for Reports {
+    async fn create_report(
+        &self,
+        request: Request<CreateReportRequest>,
+    ) -> Reply<CreateReportResponse> {
+        reply(self.create(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn search_report(
+        &self,
+        request: Request<SearchReportRequest>,
+    ) -> Reply<SearchReportResponse> {
+        reply(self.search(request.into_inner()).await)
+    }
+
+    async fn get_report(&self, request: Request<GetReportRequest>) -> Reply<GetReportResponse> {
+        reply(self.get(request.into_inner()).await)
+    }
+
+    async fn get_report_schema(
+        &self,
+        request: Request<GetReportSchemaRequest>,
+    ) -> Reply<GetReportSchemaResponse> {
+        reply(schema::describe(request.into_inner()))
+    }
+
+    async fn evolve_report(
+        &self,
+        request: Request<EvolveReportRequest>,
+    ) -> Reply<EvolveReportResponse> {
+        reply(self.evolve(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn evolve_report_batch(
+        &self,
+        request: Request<EvolveReportBatchRequest>,
+    ) -> Reply<EvolveReportBatchResponse> {
+        reply(self.evolve_batch(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn validate_report(
+        &self,
+        request: Request<ValidateReportRequest>,
+    ) -> Reply<ValidateReportResponse> {
+        reply(self.validate(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn search_citations(
+        &self,
+        request: Request<SearchCitationsRequest>,
+    ) -> Reply<SearchCitationsResponse> {
+        reply(self.citations(request.into_inner()).await)
+    }
+
+    async fn render_report(
+        &self,
+        request: Request<RenderReportRequest>,
+    ) -> Reply<RenderReportResponse> {
+        reply(self.render(request.into_inner()).await)
+    }
+
+    async fn list_history(
+        &self,
+        request: Request<ListHistoryRequest>,
+    ) -> Reply<ListHistoryResponse> {
+        reply(self.history(request.into_inner()).await)
+    }
+
+    async fn diff_versions(
+        &self,
+        request: Request<DiffVersionsRequest>,
+    ) -> Reply<DiffVersionsResponse> {
+        reply(self.diff(request.into_inner()).await)
+    }
+
+    async fn revert_report(
+        &self,
+        request: Request<RevertReportRequest>,
+    ) -> Reply<RevertReportResponse> {
+        reply(self.revert(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn fork_report(&self, request: Request<ForkReportRequest>) -> Reply<ForkReportResponse> {
+        reply(self.fork(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn synthesize_reports(
+        &self,
+        request: Request<SynthesizeReportsRequest>,
+    ) -> Reply<SynthesizeReportsResponse> {
+        reply(self.synthesize(Caller::of(&request), request.into_inner()).await)
+    }
+
+    type ExportReportStream = ReceiverStream<Result<ExportReportResponse, Status>>;
+
+    async fn export_report(
+        &self,
+        request: Request<ExportReportRequest>,
+    ) -> Reply<Self::ExportReportStream> {
+        reply(self.export(request.into_inner()).await)
+    }
+
+    async fn import_report(
+        &self,
+        request: Request<Streaming<ImportReportRequest>>,
+    ) -> Reply<ImportReportResponse> {
+        reply(self.import(Caller::of(&request), request.into_inner()).await)
+    }
+}

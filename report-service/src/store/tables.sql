@@ -1,0 +1,61 @@
+CREATE TABLE reports (
+    report_id TEXT PRIMARY KEY,
+    status BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    -- The number of its latest event, and the highest version that it has had.
+    last_event BIGINT NOT NULL,
+    last_version BIGINT NOT NULL,
+    folded_title TEXT NOT NULL,
+    -- A ReportListing.
+    listing BLOB NOT NULL,
+    -- The current Outline, compressed.
+    outline BLOB NOT NULL
+);
+-- A search reads only this narrow index, until it has a page of matches.
+CREATE INDEX reports_by_recency ON reports (updated_at, report_id, status, folded_title);
+CREATE INDEX reports_by_title ON reports (folded_title);
+
+CREATE TABLE tags (
+    report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,
+    folded_tag TEXT NOT NULL,
+    PRIMARY KEY (report_id, folded_tag)
+);
+CREATE INDEX tags_by_name ON tags (folded_tag, report_id);
+
+CREATE TABLE citations (
+    report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,
+    -- Positions: of the insight in the outline, and of the citation in the insight.
+    insight BIGINT NOT NULL,
+    citation BIGINT NOT NULL,
+    source BIGINT NOT NULL,
+    provider TEXT NOT NULL,
+    execution_id TEXT NOT NULL,
+    folded_url TEXT NOT NULL,
+    folded_description TEXT NOT NULL,
+    PRIMARY KEY (report_id, insight, citation)
+);
+
+CREATE TABLE events (
+    report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,
+    number BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    -- 0 for an imported event that left no state of its own.
+    has_state BIGINT NOT NULL,
+    action_id TEXT NOT NULL,
+    -- A HistoryEntry.
+    entry BLOB NOT NULL,
+    -- The Outline after it, compressed against an earlier one.
+    delta BLOB NOT NULL,
+    PRIMARY KEY (report_id, number)
+);
+
+-- A file never changes, so every version of a report can be rendered.
+CREATE TABLE files (
+    report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (report_id, path)
+);
+
+CREATE TABLE receipts (key TEXT PRIMARY KEY, time BIGINT NOT NULL, reply BLOB NOT NULL);
+CREATE INDEX receipts_by_time ON receipts (time);
