@@ -3,7 +3,7 @@ use std::{env, error::Error, fs, path::PathBuf};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=dossier");
     let mut files = Vec::new();
-    for package in ["json", "report", "search"] {
+    for package in ["json", "report", "search", "server"] {
         for entry in fs::read_dir(format!("dossier/{package}/v1"))? {
             files.push(entry?.path());
         }
@@ -21,6 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut config = tonic_prost_build::Config::new();
     config.enable_type_names().btree_map(["."]);
-    tonic_prost_build::configure().compile_fds_with_config(compiler.file_descriptor_set(), config)?;
+    tonic_prost_build::configure()
+        .compile_fds_with_config(compiler.file_descriptor_set(), config)?;
     Ok(())
 }

@@ -40,7 +40,10 @@ impl Connection {
                 .hint("Use printable ASCII in DOSSIER_TOKEN")
         })?;
         authorization.set_sensitive(true);
-        Ok(Self { channel: endpoint.connect_timeout(CONNECT_TIMEOUT).connect_lazy(), authorization })
+        Ok(Self {
+            channel: endpoint.connect_timeout(CONNECT_TIMEOUT).connect_lazy(),
+            authorization,
+        })
     }
 }
 

@@ -250,7 +250,8 @@ impl From<Error> for Status {
         for (id, title) in fitting(error.candidates.iter().map(|it| (&it.id, &it.title))) {
             details.add_precondition_failure_violation("CANDIDATE", id, title);
         }
-        for (field, message) in fitting(error.violations.iter().map(|it| (&it.field, &it.message))) {
+        for (field, message) in fitting(error.violations.iter().map(|it| (&it.field, &it.message)))
+        {
             details.add_bad_request_violation(field, message);
         }
         let message = clip(&error.message, MAX_MESSAGE_BYTES);

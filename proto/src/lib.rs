@@ -23,6 +23,11 @@ pub mod search {
     tonic::include_proto!("dossier.search.v1");
 }
 
+/// `dossier.server.v1`.
+pub mod server {
+    tonic::include_proto!("dossier.server.v1");
+}
+
 /// Every `.proto` file with its comments, encoded as a `FileDescriptorSet`.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 

@@ -1,0 +1,153 @@
+//! Dossier's search service.
+//!
+//! Writes go to the SQL store, which is the truth. A follower takes its change log into the
+//! keyword index, and an embedder takes the index's passages into the vector index. A search reads
+//! only those two.
+
+mod embed;
+mod find;
+mod grpc;
+mod index;
+mod ingest;
+mod lines;
+mod roots;
+mod status;
+mod store;
+mod text;
+
+use std::{ops::Deref, path::PathBuf, sync::Arc, time::Duration};
+
+use dossier_proto::Result;
+use dossier_sql::Location;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use embed::DEFAULT_MODEL;
+pub use find::Recency;
+pub use roots::RootList;
+
+use self::{
+    embed::{Embedder, VectorIndex},
+    index::Index,
+    roots::Roots,
+    store::Store,
+};
+
+/// How often a shared database is asked for the writes of other processes.
+const SHARED_STORE_POLL: Duration = Duration::from_millis(250);
+
+pub struct Settings {
+    pub database: Location,
+    /// For the keyword index. It is rebuilt from the database if it is lost.
+    pub index_folder: PathBuf,
+    /// A hub name or a folder.
+    pub model: String,
+    pub recency: Recency,
+    /// Whether a transcript stays searchable after its file has gone.
+    pub keep_expired: bool,
+    pub roots: RootList,
+}
+
+/// A running search service. It implements the gRPC trait, and is cheap to clone.
+#[derive(Clone)]
+pub struct Search(Arc<Parts>);
+
+pub struct Parts {
+    settings: Settings,
+    store: Store,
+    index: Arc<Index>,
+    vectors: Arc<VectorIndex>,
+    embedder: Arc<Embedder>,
+    roots: Roots,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+}
+
+impl Search {
+    /// Returns once the index is open. The model loads, and roots are scanned, in the background.
+    pub async fn open(settings: Settings) -> Result<Self> {
+        let store = Store::open(&settings.database).await?;
+        store.trim_log().await?;
+        let vectors = Arc::<VectorIndex>::default();
+        let poll = matches!(settings.database, Location::Postgres(_)).then_some(SHARED_STORE_POLL);
+        let folder = settings.index_folder.clone();
+        let (index, follower) = Index::open(folder, store.clone(), vectors.clone(), poll).await?;
+        let embedder = Arc::new(Embedder::new(&settings.model));
+        let embedding = embedder.clone().run(store.clone(), index.clone(), vectors.clone());
+
+        let (roots, tasks, stop) = Default::default();
+        let search =
+            Self(Arc::new(Parts { settings, store, index, vectors, embedder, roots, tasks, stop }));
+        search.spawn(follower.run());
+        search.spawn(embedding);
+        search.start_roots()?;
+        Ok(search)
+    }
+
+    /// Stops the background work. All that was acknowledged is already on disk.
+    pub async fn close(&self) {
+        self.stop.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.store.close().await;
+    }
+
+    fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<Option<T>> {
+        self.tasks.spawn(self.stop.clone().run_until_cancelled_owned(task))
+    }
+}
+
+impl Deref for Search {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+/// The sources that Dossier fills itself, which `Ingest` may not write.
+fn built_in_sources<'a>() -> impl Iterator<Item = &'a str> {
+    dossier_sources::SOURCES.iter().map(|source| source.name).chain(["summary", "clip", "report"])
+}
+
+fn is_built_in(source: &str) -> bool {
+    built_in_sources().any(|name| name == source)
+}
+
+/// Starts `work` on a thread that may block. It runs whether or not the result is awaited.
+fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let task = tokio::task::spawn_blocking(work);
+    async { task.await? }
+}
+
+/// Stable across versions and machines, as it is stored. Never 0.
+fn hash(bytes: &[u8]) -> u64 {
+    let first = blake3::hash(bytes).as_bytes().first_chunk().copied().unwrap_or_default();
+    u64::from_le_bytes(first).max(1)
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn tune(name: &str, default: f32) -> f32 {
+    static T: std::sync::Mutex<(Option<std::time::Instant>, String)> =
+        std::sync::Mutex::new((None, String::new()));
+    let mut t = T.lock().unwrap();
+    if t.0.is_none_or(|at| at.elapsed().as_millis() > 100) {
+        *t = (
+            Some(std::time::Instant::now()),
+            std::env::var("DOSSIER_TUNE")
+                .ok()
+                .and_then(|p| std::fs::read_to_string(p).ok())
+                .unwrap_or_default(),
+        );
+    }
+    t.1.split_whitespace()
+        .find_map(|l| l.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+        .unwrap_or(default)
+}

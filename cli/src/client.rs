@@ -1,0 +1,122 @@
+//! How a command reaches the services: at configured URLs, or through the local daemon.
+
+use std::{fs::File, sync::Arc};
+
+use dossier_mcp::{Api, Bridge, Call, Options};
+use dossier_proto::{Connection, Result};
+use dossier_sql::Location;
+use tokio::sync::Mutex;
+
+use crate::{
+    config::{CONFIG_FILE, Config, Flags},
+    daemon::{self, CLIENTS_LOCK, Record},
+    data_dir::DataDir,
+    terminal::Terminal,
+};
+
+#[derive(Clone)]
+pub struct Client {
+    pub terminal: Terminal,
+    pub data_dir: DataDir,
+    pub config: Arc<Config>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    remote: Vec<(Api, Connection)>,
+    local: Option<(Record, Connection)>,
+    /// Keeps the daemon from leaving while this process lives.
+    attachment: Option<File>,
+}
+
+impl Client {
+    pub fn new(flags: Flags, terminal: Terminal) -> Result<Self> {
+        let data_dir = DataDir::at(flags.data_dir.as_deref())?;
+        let config = Config::read(&data_dir)?.overridden_by(&flags);
+        Ok(Self::with_config(data_dir, config, terminal))
+    }
+
+    pub fn with_config(data_dir: DataDir, config: Config, terminal: Terminal) -> Self {
+        Self { terminal, data_dir, config: config.into(), state: Arc::default() }
+    }
+
+    pub fn bridge(&self, options: Options) -> Bridge {
+        let client = self.clone();
+        Bridge::new(Arc::new(move |api| Box::pin(client.clone().connect(api))), options)
+    }
+
+    /// A command makes its RPCs as a tool does, with the same retries.
+    pub fn call(&self) -> Call {
+        let data_dir = Some(self.data_dir.path().to_owned());
+        self.bridge(Options { data_dir, ..Options::default() }).call("cli")
+    }
+
+    pub fn remote_url(&self, api: Api) -> Option<&str> {
+        match api {
+            Api::Search => self.config.search_url.as_deref(),
+            Api::Reports => self.config.report_url.as_deref(),
+        }
+    }
+
+    pub fn token(&self) -> Result<String> {
+        self.config.token.clone().map_or_else(|| self.data_dir.token(), Ok)
+    }
+
+    pub fn database(&self) -> Result<Location> {
+        let embedded = || Ok(Location::Sqlite(self.data_dir.path().to_owned()));
+        self.config.database_url.as_deref().map_or_else(embedded, Location::postgres)
+    }
+
+    pub async fn connect(self, api: Api) -> Result<Connection> {
+        let Some(url) = self.remote_url(api) else { return Ok(self.daemon().await?.1) };
+        let remote = &mut self.state.lock().await.remote;
+        if let Some((_, connection)) = remote.iter().find(|(known, _)| *known == api) {
+            return Ok(connection.clone());
+        }
+        let connection = Connection::lazy(url, &self.token()?)?;
+        remote.push((api, connection.clone()));
+        Ok(connection)
+    }
+
+    /// Checked before every call, so the token never goes to a port that has changed hands.
+    pub async fn daemon(&self) -> Result<(Record, Connection)> {
+        let mut state = self.state.lock().await;
+        if state.attachment.is_none() {
+            self.data_dir.create()?;
+            let attachment = self.data_dir.lock_file(CLIENTS_LOCK)?;
+            attachment.lock_shared()?;
+            state.attachment = Some(attachment);
+        }
+        let record = daemon::ensure(&self.data_dir).await?;
+        if let Some(known) = state.local.as_ref().filter(|(known, _)| *known == record) {
+            return Ok(known.clone());
+        }
+        self.warn_of_differences(&record)?;
+        let connection = Connection::lazy(&record.grpc_addr.to_string(), &record.token)?;
+        Ok(state.local.insert((record, connection)).clone())
+    }
+
+    fn warn_of_differences(&self, record: &Record) -> Result<()> {
+        let database = self.database()?.to_string();
+        let settings = [
+            ("model", self.config.model.as_ref(), &record.model),
+            (
+                "database_url",
+                self.config.database_url.as_ref().map(|_| &database),
+                &record.database,
+            ),
+            ("token", self.config.token.as_ref(), &record.token),
+        ];
+        for (name, ..) in settings.iter().filter(|(_, own, its)| own.is_some_and(|own| own != *its))
+        {
+            self.terminal.warn(format!(
+                "This client's {name} (DOSSIER_{}) differs from the running daemon's, and is not used. \
+                 Set {name} in {}, then run `dossier stop`.",
+                name.to_uppercase(),
+                self.data_dir.file(CONFIG_FILE).display()
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! `dossier serve`
+
+use std::{fmt::Write, net::SocketAddr, path::PathBuf};
+
+use clap::Args;
+use dossier_proto::{Error, Result, search::RefreshRequest};
+use serde_json::json;
+
+use super::index::report_scan;
+use crate::{
+    client::Client,
+    config::Config,
+    data_dir::DataDir,
+    progress,
+    roots::{Registry, Wanted},
+    server::{Role, Server},
+};
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  dossier serve ~/notes")]
+pub struct Serve {
+    /// Folders or files to register and index, in the source docs
+    paths: Vec<PathBuf>,
+    /// What this process runs
+    #[arg(long, value_delimiter = ',', default_value = "report,search,bridge")]
+    roles: Vec<Role>,
+    /// Where gRPC listens [default: 127.0.0.1:7410]
+    #[arg(long, value_name = "ADDRESS")]
+    grpc_addr: Option<SocketAddr>,
+    /// Where MCP and the health checks listen [default: 127.0.0.1:7411]
+    #[arg(long, value_name = "ADDRESS")]
+    http_addr: Option<SocketAddr>,
+    /// Run as the local daemon: on free ports, with only the settings of config.toml
+    #[arg(long, hide = true)]
+    daemon: bool,
+}
+
+impl Serve {
+    pub async fn run(self, client: Client) -> Result<()> {
+        let client =
+            Client::with_config(client.data_dir.clone(), self.config(&client)?, client.terminal);
+        if self.daemon {
+            return Server::start(&client, &self.roles, true).await?.run(async { Ok(()) }).await;
+        }
+        let has_search = self.roles.contains(&Role::Search);
+        if !self.paths.is_empty() && !has_search {
+            return Err(Error::invalid("Only the role search indexes paths")
+                .hint("Add search to --roles, or leave out the paths"));
+        }
+        let server = Server::start(&client, &self.roles, false).await?;
+        let (grpc_addr, http_addr, client) =
+            (server.grpc_addr, server.http_addr, server.client.clone());
+        let mcp_url = http_addr
+            .filter(|_| self.roles.contains(&Role::Bridge))
+            .map(|at| format!("http://{at}/mcp"));
+        let welcome = async {
+            if !self.paths.is_empty() {
+                self.index(&client).await?;
+            }
+            let pid = std::process::id();
+            client.terminal.result(
+                || json!({"pid": pid, "grpc_addr": grpc_addr, "http_addr": http_addr, "mcp_url": mcp_url}),
+                || how_to_connect(&client, grpc_addr, mcp_url.as_deref(), has_search && self.roles.contains(&Role::Report)),
+            );
+            if has_search
+                && progress::embedding(&client.call(), client.terminal).await? == 0
+                && !self.paths.is_empty()
+            {
+                client.terminal.note("All is embedded: search by meaning works too.");
+            }
+            Ok(())
+        };
+        server.run(welcome).await
+    }
+
+    fn config(&self, client: &Client) -> Result<Config> {
+        if self.daemon {
+            let any_port = Some(([127, 0, 0, 1], 0).into());
+            return Ok(Config {
+                grpc_addr: any_port,
+                http_addr: any_port,
+                ..Config::read(&client.data_dir)?
+            });
+        }
+        let config = Config::clone(&client.config);
+        Ok(Config {
+            grpc_addr: self.grpc_addr.or(config.grpc_addr),
+            http_addr: self.http_addr.or(config.http_addr),
+            ..config
+        })
+    }
+
+    async fn index(&self, client: &Client) -> Result<()> {
+        let mut registry = Registry::open(&client.data_dir).await?;
+        let wanted = Wanted { source: "docs".into(), ..Wanted::default() };
+        let names =
+            self.paths.iter().map(|path| registry.add(path, &wanted)).collect::<Result<_>>()?;
+        registry.save()?;
+        let request = RefreshRequest { source: wanted.source, names, ..Default::default() };
+        report_scan(client.terminal, &progress::refresh(&client.call(), &request).await?);
+        Ok(())
+    }
+}
+
+fn how_to_connect(
+    client: &Client,
+    grpc_addr: Option<SocketAddr>,
+    mcp_url: Option<&str>,
+    is_whole: bool,
+) -> String {
+    let mut text = String::from("\nDossier is running. Stop it with Ctrl-C.\n");
+    let token = match client.config.token {
+        Some(_) => "$DOSSIER_TOKEN".to_owned(),
+        None => format!("$(cat {})", quoted(&client.data_dir.file("token").to_string_lossy())),
+    };
+    if is_whole {
+        let command = std::env::current_exe().unwrap_or_else(|_| "dossier".into());
+        let mut arguments = vec!["mcp".to_owned()];
+        if DataDir::at(None).ok().is_none_or(|usual| usual.path() != client.data_dir.path()) {
+            arguments
+                .extend(["--data-dir".to_owned(), client.data_dir.path().display().to_string()]);
+        }
+        let entry = json!({"mcpServers": {"dossier": {"command": command, "args": arguments}}});
+        let line: Vec<String> =
+            [command.display().to_string()].iter().chain(&arguments).map(|it| quoted(it)).collect();
+        let _ = write!(
+            text,
+            "\nConnect an MCP client over stdio; this also works after you stop this command.\n  \
+             Claude Code:    claude mcp add dossier -- {}\n  Other clients:  {entry}\n",
+            line.join(" ")
+        );
+    }
+    text.push('\n');
+    if let Some(url) = mcp_url {
+        let _ = writeln!(text, "MCP over HTTP:    {url}");
+    }
+    if let Some(address) = grpc_addr {
+        let _ = writeln!(text, "gRPC:             {address}");
+    }
+    text + &format!("Send the header:  Authorization: Bearer {token}\n\n")
+}
+
+/// As a POSIX shell needs it.
+fn quoted(word: &str) -> String {
+    match word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

@@ -1,0 +1,217 @@
+//! The one process that serves a data directory: finding it, starting it, and taking its place.
+//!
+//! File locks decide everything, so a crash leaves nothing to clean up. The server holds
+//! `daemon.lock` while it lives. Whoever starts or replaces it holds `start.lock`, and other
+//! clients queue there. Each client shares `clients.lock`, which keeps the daemon from leaving.
+
+use std::{
+    fs::{self, File, TryLockError},
+    net::SocketAddr,
+    process::Stdio,
+    time::Duration,
+};
+
+use dossier_proto::{
+    Connection, Error, Result,
+    server::{StopRequest, daemon_service_client::DaemonServiceClient},
+};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    process::Command,
+    time::{sleep, timeout},
+};
+
+use crate::data_dir::DataDir;
+
+pub const LOG_FILE: &str = "daemon.log";
+pub const CLIENTS_LOCK: &str = "clients.lock";
+const DAEMON_LOCK: &str = "daemon.lock";
+const START_LOCK: &str = "start.lock";
+const RECORD_FILE: &str = "daemon.json";
+
+const POLL: Duration = Duration::from_millis(5);
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// What the server tells local clients about itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub pid: u32,
+    pub grpc_addr: SocketAddr,
+    pub http_addr: Option<SocketAddr>,
+    pub token: String,
+    pub version: [u32; 3],
+    /// Somebody started it by hand, so nothing replaces it.
+    pub is_foreground: bool,
+    pub model: String,
+    pub database: String,
+}
+
+/// The right to serve a data directory.
+pub struct Tenure {
+    data_dir: DataDir,
+    _lock: File,
+    /// Other clients wait here until the record is published.
+    start_lock: Option<File>,
+}
+
+pub fn version() -> [u32; 3] {
+    [
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ]
+    .map(|number| number.parse().unwrap_or_default())
+}
+
+/// The server of this data directory, started first if none runs or if it is an older daemon.
+pub async fn ensure(data_dir: &DataDir) -> Result<Record> {
+    let is_current = |record: &Record| record.is_foreground || record.version >= version();
+    if let Some(record) = running(data_dir)?.filter(is_current) {
+        return Ok(record);
+    }
+    let _turn = data_dir.lock(START_LOCK).await?;
+    match settled(data_dir).await? {
+        Some(record) if is_current(&record) => return Ok(record),
+        Some(record) => stop_server(data_dir, &record).await?,
+        None => {}
+    }
+    start(data_dir).await
+}
+
+/// Stops the server, and returns what it was, if one ran.
+pub async fn stop(data_dir: &DataDir) -> Result<Option<Record>> {
+    let _turn = data_dir.lock(START_LOCK).await?;
+    let record = settled(data_dir).await?;
+    if let Some(record) = &record {
+        stop_server(data_dir, record).await?;
+    }
+    Ok(record)
+}
+
+impl Tenure {
+    /// For a server started by hand, which takes over from a daemon.
+    pub async fn take_over(data_dir: &DataDir) -> Result<Self> {
+        let start_lock = data_dir.lock(START_LOCK).await?;
+        match settled(data_dir).await? {
+            Some(record) if record.is_foreground => {
+                let (pid, place) = (record.pid, data_dir.path().display());
+                return Err(Error::failed(format!(
+                    "`dossier serve` already runs for {place}, as process {pid}"
+                ))
+                .hint(
+                    "Stop it with `dossier stop`, or set DOSSIER_DATA_DIR to another directory",
+                ));
+            }
+            Some(record) => stop_server(data_dir, &record).await?,
+            None => {}
+        }
+        Ok(Self { start_lock: Some(start_lock), ..Self::take(data_dir).await? })
+    }
+
+    /// For a daemon, whose starter holds the start lock.
+    pub async fn take(data_dir: &DataDir) -> Result<Self> {
+        // Clients hold the lock for an instant to test it.
+        let lock = timeout(Duration::from_secs(2), data_dir.lock(DAEMON_LOCK)).await;
+        let lock =
+            lock.map_err(|_| Error::failed("Another daemon serves this data directory"))??;
+        Ok(Self { data_dir: data_dir.clone(), _lock: lock, start_lock: None })
+    }
+
+    pub fn publish(&mut self, record: &Record) -> Result<()> {
+        self.data_dir.write(RECORD_FILE, &serde_json::to_string(record)?)?;
+        self.start_lock = None;
+        Ok(())
+    }
+
+    /// Sends new clients to wait for a successor.
+    pub fn withdraw(&self) {
+        forget(&self.data_dir);
+    }
+}
+
+fn forget(data_dir: &DataDir) {
+    let _ = fs::remove_file(data_dir.file(RECORD_FILE));
+}
+
+fn is_alive(data_dir: &DataDir) -> Result<bool> {
+    match data_dir.lock_file(DAEMON_LOCK)?.try_lock_shared() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+fn running(data_dir: &DataDir) -> Result<Option<Record>> {
+    let text = is_alive(data_dir)?.then(|| fs::read_to_string(data_dir.file(RECORD_FILE)).ok());
+    Ok(text.flatten().and_then(|text| serde_json::from_str(&text).ok()))
+}
+
+/// Waits out a server that is starting or stopping. Call it with the start lock.
+async fn settled(data_dir: &DataDir) -> Result<Option<Record>> {
+    patiently(data_dir, "start or stop", || {
+        if is_alive(data_dir)? {
+            return Ok(running(data_dir)?.map(Some));
+        }
+        // The record of one that crashed must not be taken for its successor's.
+        forget(data_dir);
+        Ok(Some(None))
+    })
+    .await
+}
+
+async fn stop_server(data_dir: &DataDir, record: &Record) -> Result<()> {
+    let connection = Connection::lazy(&record.grpc_addr.to_string(), &record.token)?;
+    // Whatever it answers, its lock says when it has gone.
+    let _ = timeout(PATIENCE, DaemonServiceClient::new(connection).stop(StopRequest {})).await;
+    patiently(data_dir, "stop", || Ok((!is_alive(data_dir)?).then_some(()))).await
+}
+
+async fn start(data_dir: &DataDir) -> Result<Record> {
+    let log = data_dir.file(LOG_FILE);
+    let _ = fs::rename(&log, log.with_extension("log.old"));
+    let mut command = Command::new(own_executable()?);
+    command
+        .args(["serve", "--daemon", "--data-dir"])
+        .arg(data_dir.path())
+        .current_dir(data_dir.path());
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
+    // Its own group, so that Ctrl-C in the client's terminal does not reach it.
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command.spawn()?;
+    patiently(data_dir, "start", || {
+        if child.try_wait()?.is_some() && !is_alive(data_dir)? {
+            let said = fs::read_to_string(&log).unwrap_or_default();
+            let (cause, hints) = said.trim().split_once("\nhint: ").unwrap_or((said.trim(), ""));
+            let cause = cause.rsplit("error: ").next().unwrap_or(cause);
+            let error = Error::failed(format!("The daemon could not start: {cause}"));
+            return Err(hints.split_terminator("\nhint: ").fold(error, Error::hint));
+        }
+        running(data_dir)
+    })
+    .await
+}
+
+/// Linux marks the path of a binary that has been upgraded since this process began.
+fn own_executable() -> Result<std::path::PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path
+        .to_str()
+        .and_then(|path| path.strip_suffix(" (deleted)"))
+        .map_or(path.clone(), Into::into))
+}
+
+async fn patiently<T>(
+    data_dir: &DataDir,
+    action: &str,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
+    for _ in 0..PATIENCE.as_millis() / POLL.as_millis() {
+        if let Some(outcome) = attempt()? {
+            return Ok(outcome);
+        }
+        sleep(POLL).await;
+    }
+    Err(Error::failed(format!("The daemon did not {action} within {} s", PATIENCE.as_secs()))
+        .hint(format!("See {}", data_dir.file(LOG_FILE).display())))
+}

@@ -1,0 +1,211 @@
+//! One client call, and the RPCs that are made for it.
+
+use std::time::Duration;
+
+use dossier_proto::{
+    Caller, Connection, Error, ErrorKind, MAX_MESSAGE_BYTES, REQUEST_ID_HEADER, Result,
+    json::{self, UnknownKeys},
+};
+use prost::{
+    Message, Name,
+    bytes::{Buf, BufMut, Bytes},
+    encoding,
+};
+use prost_reflect::{
+    DynamicMessage, MessageDescriptor, MethodDescriptor,
+    prost_types::method_options::IdempotencyLevel,
+};
+use rmcp::{
+    Peer, RoleServer,
+    model::{ProgressNotificationParam, ProgressToken},
+};
+use serde_json::Value;
+use tonic::{
+    Request, Status,
+    client::Grpc,
+    codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
+};
+
+use crate::{Api, Bridge, Options, Output, tool::Object};
+
+/// Long enough for a daemon that has died to be replaced, or a pod to leave its Service.
+const RETRY_PAUSES: [Duration; 3] =
+    [Duration::from_millis(20), Duration::from_millis(200), Duration::from_millis(800)];
+
+pub struct Call {
+    bridge: Bridge,
+    caller: Caller,
+    /// Only for correlation: callers reuse it.
+    pub request_id: String,
+    pub(crate) progress: Option<(Peer<RoleServer>, ProgressToken)>,
+}
+
+impl Bridge {
+    /// Starts a call for the client that goes by the name `client`.
+    pub fn call(&self, client: &str) -> Call {
+        let sources = self.options.sources.clone();
+        let caller = Caller { client: client.to_owned(), sources, ..Default::default() };
+        Call {
+            bridge: self.clone(),
+            caller,
+            request_id: uuid::Uuid::new_v4().to_string(),
+            progress: None,
+        }
+    }
+}
+
+impl Call {
+    pub fn options(&self) -> &Options {
+        &self.bridge.options
+    }
+
+    /// Runs a tool as an MCP client would.
+    pub async fn run_tool(&mut self, name: &str, mut arguments: Object) -> Result<Output> {
+        let Some(tool) = self.bridge.tools().find(|tool| tool.name == name) else {
+            let names: Vec<&str> = self.bridge.tools().map(|tool| tool.name).collect();
+            return Err(Error::unknown("tool", name, &names));
+        };
+        match arguments.shift_remove("request_id") {
+            Some(Value::String(id)) if !id.is_empty() => self.request_id = id,
+            Some(Value::Number(id)) => self.request_id = id.to_string(),
+            _ => {}
+        }
+        (tool.run)(self, arguments).await
+    }
+
+    /// Calls the unary RPC that takes this request.
+    pub async fn send<Reply: Message + Default>(
+        &self,
+        request: &(impl Name + Sized),
+    ) -> Result<Reply> {
+        Ok(Reply::decode(self.send_bytes(&method_of(request), request.encode_to_vec()).await?)?)
+    }
+
+    /// Calls the unary RPC that takes an `R`, with the request and the reply as JSON.
+    pub async fn send_json<R: Name>(&self, request: Object) -> Result<Object> {
+        let descriptor = json::descriptor::<R>();
+        let request = json::read_dynamic(&descriptor, &request.into(), UnknownKeys::Reject)?;
+        let method = method_taking(&descriptor);
+        let reply = self.send_bytes(&method, request.encode_to_vec()).await?;
+        Ok(rmcp::model::object(json::write_dynamic(&DynamicMessage::decode(
+            method.output(),
+            reply,
+        )?)))
+    }
+
+    /// For a generated client, which streaming RPCs need.
+    pub async fn connection(&self, api: Api) -> Result<Connection> {
+        (self.bridge.connector)(api).await
+    }
+
+    /// Wraps a message with the headers that say who is calling.
+    pub fn request<T>(&self, message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        self.caller.introduce(request.metadata_mut());
+        if let Ok(id) = self.request_id[..self.request_id.floor_char_boundary(200)].parse() {
+            request.metadata_mut().insert(REQUEST_ID_HEADER, id);
+        }
+        request
+    }
+
+    /// Tells a client that asked for progress how far the call has come. `done` must grow.
+    pub async fn report_progress(&self, done: f64, message: String) {
+        if let Some((peer, token)) = &self.progress {
+            let progress =
+                ProgressNotificationParam::new(token.clone(), done).with_message(message);
+            // A client that has gone will miss the result too.
+            let _ = peer.notify_progress(progress).await;
+        }
+    }
+
+    /// Retries after a lost connection where that cannot apply a write twice.
+    async fn send_bytes(&self, method: &MethodDescriptor, mut request: Vec<u8>) -> Result<Bytes> {
+        let key = method.input().get_field_by_name("idempotency_key");
+        if let Some(key) = &key {
+            encoding::string::encode(key.number(), &uuid::Uuid::new_v4().to_string(), &mut request);
+        }
+        let level =
+            method.method_descriptor_proto().options.as_ref().map(|it| it.idempotency_level());
+        let is_safe =
+            key.is_some() || level.is_some_and(|it| it != IdempotencyLevel::IdempotencyUnknown);
+        let mut pauses = RETRY_PAUSES.iter().filter(|_| is_safe);
+        let request = Bytes::from(request);
+        loop {
+            match self.send_once(method, request.clone()).await {
+                Err(error) if error.kind == ErrorKind::Unavailable => match pauses.next() {
+                    Some(&pause) => tokio::time::sleep(pause).await,
+                    None => {
+                        let service = method.parent_service();
+                        return Err(error
+                            .context(format!("Cannot reach the {}", service.name()))
+                            .hint(
+                                "Check that the server runs (`dossier status`), then try again",
+                            ));
+                    }
+                },
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn send_once(&self, method: &MethodDescriptor, request: Bytes) -> Result<Bytes> {
+        let service = method.parent_service();
+        let api =
+            if service.package_name() == "dossier.report.v1" { Api::Reports } else { Api::Search };
+        let mut client =
+            Grpc::new(self.connection(api).await?).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        client
+            .ready()
+            .await
+            .map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))?;
+        let path = format!("/{}/{}", service.full_name(), method.name()).try_into()?;
+        Ok(client.unary(self.request(request), path, Encoded).await?.into_inner())
+    }
+}
+
+fn method_of<R: Name>(_: &R) -> MethodDescriptor {
+    method_taking(&json::descriptor::<R>())
+}
+
+fn method_taking(request: &MessageDescriptor) -> MethodDescriptor {
+    (json::pool().services())
+        .find_map(|service| service.methods().find(|method| method.input() == *request))
+        .expect("every request belongs to one RPC")
+}
+
+/// Passes messages that are already encoded.
+struct Encoded;
+
+impl Codec for Encoded {
+    type Encode = Bytes;
+    type Decode = Bytes;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for Encoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn encode(&mut self, message: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        buffer.put(message);
+        Ok(())
+    }
+}
+
+impl Decoder for Encoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
+    }
+}

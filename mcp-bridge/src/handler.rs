@@ -1,0 +1,61 @@
+//! The MCP server. Discovery and listing wait for no backend.
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+};
+
+use crate::{Api, Bridge, Call, error_json, reports, search, tool::Tool};
+
+impl Bridge {
+    fn call_for(&self, context: &RequestContext<RoleServer>) -> Call {
+        let client = context.client_info().map(|client| client.name).unwrap_or_default();
+        let mut call = self.call(&client);
+        call.progress =
+            context.meta.get_progress_token().map(|token| (context.peer.clone(), token));
+        call
+    }
+}
+
+impl ServerHandler for Bridge {
+    fn get_info(&self) -> ServerConfig {
+        let guides = [(Api::Search, search::INSTRUCTIONS), (Api::Reports, reports::INSTRUCTIONS)];
+        let guides = guides.into_iter().filter(|(api, _)| self.offers(*api)).map(|(_, text)| text);
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("dossier", env!("CARGO_PKG_VERSION")))
+            .with_instructions(guides.collect::<Vec<_>>().join("\n\n"))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools().map(Tool::describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let mut call = self.call_for(&context);
+        let running = call.run_tool(&request.name, request.arguments.unwrap_or_default());
+        let outcome = context.ct.run_until_cancelled(running).await;
+        match outcome.ok_or_else(|| ErrorData::internal_error("The call was cancelled", None))? {
+            Ok(output) => Ok(CallToolResult::from(output).into()),
+            Err(error) if !self.tools().any(|tool| tool.name == request.name) => {
+                Err(ErrorData::invalid_params(error.to_string(), None))
+            }
+            // As text only: some clients check structured content against a schema even here.
+            Err(error) => {
+                let text = error_json(&error, &call.request_id).to_string();
+                Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into())
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The report tools.
+
+use crate::tool::Tool;
+
+pub const INSTRUCTIONS: &str = "Dossier also keeps living reports.";
+
+pub static TOOLS: &[Tool] = &[];

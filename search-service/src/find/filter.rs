@@ -1,0 +1,77 @@
+//! The documents that a query may return. Filters apply before ranking.
+
+use dossier_proto::Result;
+use tantivy::{DocSet, TERMINATED, Term, schema::IndexRecordOption};
+
+use super::Query;
+use crate::{
+    hash,
+    index::{FIELDS, Segment, Snapshot, project_term, tag_term},
+    store::item_key,
+};
+
+/// For each segment, for each of its documents, whether it is current and passes every filter.
+pub struct Selection(Vec<Vec<bool>>);
+
+impl Selection {
+    pub fn new(query: &Query, snapshot: &Snapshot) -> Result<Self> {
+        snapshot
+            .segments
+            .iter()
+            .map(|segment| select(query, segment))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    pub fn segments<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+    ) -> impl Iterator<Item = (&'a Segment, &'a [bool])> {
+        snapshot.segments.iter().zip(&self.0).map(|(segment, docs)| (&**segment, docs.as_slice()))
+    }
+}
+
+fn select(query: &Query, segment: &Segment) -> Result<Vec<bool>> {
+    let catalog = &segment.catalog;
+    let is_wanted = |source: &str| {
+        query.caller.may_see(source) && query.source.as_ref().is_none_or(|wanted| wanted == source)
+    };
+    let sources: Vec<bool> = catalog.sources.iter().map(|source| is_wanted(source)).collect();
+    let scope = catalog.ids_under(&query.scope);
+    if scope.is_empty() || !sources.contains(&true) {
+        return Ok(vec![false; catalog.docs.len()]);
+    }
+    let excluded =
+        if query.exclude_scope.is_empty() { 0..0 } else { catalog.ids_under(&query.exclude_scope) };
+    let item = query.item.as_ref().map(|(source, id)| (hash(item_key(source, id).as_bytes()), id));
+
+    let passes = |doc: &crate::index::Doc| {
+        sources[doc.source as usize]
+            && scope.contains(&doc.id)
+            && !excluded.contains(&doc.id)
+            && query.after.is_none_or(|after| doc.time.is_some_and(|time| time >= after))
+            && query.before.is_none_or(|before| doc.time.is_some_and(|time| time < before))
+            && item.is_none_or(|(key, id)| doc.item == key || *catalog.ids[doc.id as usize] == **id)
+    };
+    let mut selected: Vec<bool> =
+        catalog.docs.iter().zip(&segment.alive).map(|(doc, &alive)| alive && passes(doc)).collect();
+
+    let project = (!query.project.is_empty()).then(|| project_term(&query.project));
+    for term in query.tags.iter().map(|tag| tag_term(tag)).chain(project) {
+        selected = having(segment, &term, &selected)?;
+    }
+    Ok(selected)
+}
+
+fn having(segment: &Segment, term: &Term, among: &[bool]) -> Result<Vec<bool>> {
+    let mut selected = vec![false; among.len()];
+    let filters = segment.reader.inverted_index(FIELDS.filters)?;
+    if let Some(mut pieces) = filters.read_postings(term, IndexRecordOption::Basic)? {
+        while pieces.doc() != TERMINATED {
+            let doc = segment.catalog.pieces[pieces.doc() as usize].doc as usize;
+            selected[doc] = among[doc];
+            pieces.advance();
+        }
+    }
+    Ok(selected)
+}

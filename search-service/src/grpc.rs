@@ -1,0 +1,59 @@
+//! The gRPC handlers, which only convert and delegate.
+
+use dossier_proto::{
+    Caller, Reply,
+    search::{search_service_server::SearchService, *},
+};
+use tonic::{Request, Response, Streaming};
+
+use crate::{Search, find::Query};
+
+#[tonic::async_trait]
+impl SearchService for Search {
+    async fn find(&self, request: Request<FindRequest>) -> Reply<FindResponse> {
+        let caller = Caller::of(&request);
+        let query = Query::new(request.into_inner(), caller, self.settings.recency)?;
+        Ok(Response::new(self.rank(query).await?))
+    }
+
+    async fn get_document(
+        &self,
+        request: Request<GetDocumentRequest>,
+    ) -> Reply<GetDocumentResponse> {
+        let caller = Caller::of(&request);
+        Ok(Response::new(self.read_lines(request.into_inner(), &caller).await?))
+    }
+
+    async fn ingest(&self, request: Request<Streaming<IngestRequest>>) -> Reply<IngestResponse> {
+        Ok(Response::new(self.ingest_batches(request.into_inner()).await?))
+    }
+
+    async fn put_document(
+        &self,
+        request: Request<PutDocumentRequest>,
+    ) -> Reply<PutDocumentResponse> {
+        Ok(Response::new(self.put_clip(request.into_inner()).await?))
+    }
+
+    async fn delete_documents(
+        &self,
+        request: Request<DeleteDocumentsRequest>,
+    ) -> Reply<DeleteDocumentsResponse> {
+        Ok(Response::new(self.delete(request.into_inner()).await?))
+    }
+
+    async fn refresh(&self, request: Request<RefreshRequest>) -> Reply<RefreshResponse> {
+        let caller = Caller::of(&request);
+        Ok(Response::new(self.refresh_roots(request.into_inner(), &caller).await?))
+    }
+
+    async fn remove_root(&self, request: Request<RemoveRootRequest>) -> Reply<RemoveRootResponse> {
+        Ok(Response::new(self.drop_root(request.into_inner()).await?))
+    }
+
+    async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
+        self.roots.first_scans().await;
+        self.embedder.settled().await;
+        Ok(Response::new(self.status(&Caller::of(&request))))
+    }
+}

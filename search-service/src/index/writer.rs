@@ -1,0 +1,148 @@
+//! Applying changes to the tantivy index, and committing them with their cursor.
+
+use std::{fs, path::Path};
+
+use dossier_proto::{Error, Result, search::Document};
+use prost::Message;
+use serde::{Deserialize, Serialize};
+use tantivy::{
+    IndexSettings, IndexWriter, TantivyError, Term,
+    directory::{MmapDirectory, error::LockError},
+    indexer::{IndexWriterOptions, UserOperation},
+};
+
+use super::{
+    FIELDS, FORMAT, Snapshot,
+    analyzers::{TrigramAnalyzer, WordAnalyzer},
+    pieces::pieces,
+    schema::{TRIGRAMS_ANALYZER, WORDS_ANALYZER},
+};
+use crate::{
+    embed::VectorIndex,
+    store::{Change, Head},
+};
+
+const MEMORY_PER_THREAD: usize = 32 << 20;
+/// Small, because a hit reads one passage out of a block.
+const STORE_BLOCK_BYTES: usize = 8 << 10;
+
+/// How far an index has followed which store. It is the payload of every commit.
+#[derive(Serialize, Deserialize)]
+struct Cursor {
+    store_id: String,
+    format: u32,
+    position: i64,
+    /// The horizon when the index was begun. It never held what was deleted before that.
+    first_horizon: i64,
+}
+
+impl Cursor {
+    fn fits(&self, head: &Head) -> bool {
+        let missed_deletions = self.position < head.horizon && self.first_horizon < head.horizon;
+        self.store_id == head.store_id
+            && self.format == FORMAT
+            && self.position <= head.position
+            && !missed_deletions
+    }
+}
+
+pub struct Writer {
+    writer: IndexWriter,
+    cursor: Cursor,
+    /// An index that was begun empty needs no deletions until it passes this position.
+    fresh_until: i64,
+}
+
+impl Writer {
+    /// Opens the index in `folder`. If it is missing, damaged or not of this store, it starts anew.
+    pub fn open(folder: &Path, head: &Head, vectors: &VectorIndex) -> Result<(Self, Snapshot)> {
+        fs::create_dir_all(folder)?;
+        match Self::resume(folder, head, vectors) {
+            Ok(Some(opened)) => return Ok(opened),
+            Ok(None) => {}
+            Err(error) if error.facts.contains_key("locked") => return Err(error),
+            Err(error) => tracing::warn!("rebuilding the keyword index: {error}"),
+        }
+        fs::remove_dir_all(folder)?;
+        fs::create_dir_all(folder)?;
+        let settings =
+            IndexSettings { docstore_blocksize: STORE_BLOCK_BYTES, ..Default::default() };
+        let builder = tantivy::Index::builder().schema(FIELDS.schema.clone()).settings(settings);
+        let (store_id, first_horizon) = (head.store_id.clone(), head.horizon);
+        let cursor = Cursor { store_id, format: FORMAT, position: 0, first_horizon };
+        let writer = start(&builder.create_in_dir(folder)?)?;
+        Ok((Self { writer, cursor, fresh_until: head.position }, Snapshot::default()))
+    }
+
+    fn resume(
+        folder: &Path,
+        head: &Head,
+        vectors: &VectorIndex,
+    ) -> Result<Option<(Self, Snapshot)>> {
+        let directory = MmapDirectory::open(folder)?;
+        if !tantivy::Index::exists(&directory)? {
+            return Ok(None);
+        }
+        let index = tantivy::Index::open(directory)?;
+        let writer = start(&index)?;
+        let payload = index.load_metas()?.payload.unwrap_or_default();
+        let cursor = serde_json::from_str::<Cursor>(&payload).ok();
+        let Some(cursor) = cursor.filter(|cursor| cursor.fits(head)) else { return Ok(None) };
+        let writer = Self { writer, cursor, fresh_until: 0 };
+        let snapshot = writer.snapshot(&Snapshot::default(), vectors)?;
+        Ok(Some((writer, snapshot)))
+    }
+
+    pub fn position(&self) -> i64 {
+        self.cursor.position
+    }
+
+    pub fn fits(&self, head: &Head) -> bool {
+        self.cursor.fits(head)
+    }
+
+    /// Applies the changes up to `position`, which nobody sees before the next commit.
+    pub fn apply(&mut self, changes: Vec<Change>, position: i64) -> Result<()> {
+        for change in changes {
+            if change.position > self.fresh_until {
+                self.writer.delete_term(Term::from_field_text(FIELDS.owner, &change.doc_id));
+            }
+            if let Some(body) = change.body {
+                let pieces = pieces(Document::decode(body.as_slice())?, &change.root);
+                self.writer.run(pieces.into_iter().map(UserOperation::Add))?;
+            }
+        }
+        self.cursor.position = position;
+        Ok(())
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        let mut commit = self.writer.prepare_commit()?;
+        commit.set_payload(&serde_json::to_string(&self.cursor)?);
+        commit.commit()?;
+        Ok(())
+    }
+
+    /// The last commit, with the merges that have finished since.
+    pub fn snapshot(&self, previous: &Snapshot, vectors: &VectorIndex) -> Result<Snapshot> {
+        Snapshot::load(self.writer.index(), self.cursor.position, previous, vectors)
+    }
+}
+
+fn start(index: &tantivy::Index) -> Result<IndexWriter> {
+    index.tokenizers().register(WORDS_ANALYZER, WordAnalyzer::default());
+    index.tokenizers().register(TRIGRAMS_ANALYZER, TrigramAnalyzer::default());
+    let options = IndexWriterOptions::builder()
+        .num_worker_threads(crate::cores().min(4))
+        .memory_budget_per_thread(MEMORY_PER_THREAD)
+        .num_merge_threads(1)
+        .build();
+    index.writer_with_options(options).map_err(|error| match error {
+        TantivyError::LockFailure(LockError::LockBusy, _) => {
+            Error::failed("Another search service is using this data directory")
+                .hint("Stop it, or give this one its own DOSSIER_DATA_DIR")
+                .fact("locked", true)
+        }
+        error => error.into(),
+    })
+}

@@ -1,0 +1,205 @@
+//! Storing what was read from files: which documents each file adds, replaces and removes.
+
+use dossier_proto::{
+    Result,
+    search::{Problem, RefreshResponse},
+};
+use dossier_sources::Input;
+use foldhash::{HashMap, HashSet};
+
+use super::ActiveRoot;
+use crate::store::{Entry, InputState, Lookup, Owner, Record, Store};
+
+const MAX_INPUTS: usize = 1_000;
+const MAX_BYTES: i64 = 4 << 20;
+
+pub struct ReadInput {
+    input: Input,
+    records: Vec<Record>,
+    problems: Vec<Problem>,
+    has_failed: bool,
+}
+
+impl ReadInput {
+    pub fn new(active: &ActiveRoot, input: Input) -> Self {
+        let reading = dossier_sources::read(&active.root, &input);
+        let mut this =
+            Self { input, records: Vec::new(), problems: Vec::new(), has_failed: reading.is_err() };
+        let reading = reading.map_err(|error| this.report(error.to_string())).unwrap_or_default();
+        this.problems.extend(reading.problems);
+        let owner = Owner { root: active.key.clone(), input: this.input.key.clone() };
+        for document in reading.documents {
+            match Record::new(document, owner.clone()) {
+                Ok(record) => this.records.push(record),
+                Err(error) => this.report(error.to_string()),
+            }
+        }
+        this
+    }
+
+    fn report(&mut self, reason: String) {
+        self.problems.push(Problem { path: self.input.path.display().to_string(), reason });
+    }
+
+    /// Makes the next scan read it again.
+    fn retry(&mut self) {
+        self.input.fingerprint.clear();
+    }
+}
+
+/// Inputs for one transaction. No two of them share an item, so each is judged against the store.
+#[derive(Default)]
+pub struct Batch {
+    inputs: Vec<ReadInput>,
+    items: HashSet<String>,
+    bytes: i64,
+}
+
+/// The stored documents that a batch could affect.
+struct Stored<'a> {
+    by_id: HashMap<&'a str, &'a Entry>,
+    by_item: HashMap<&'a str, Vec<&'a Entry>>,
+    by_input: HashMap<&'a str, Vec<&'a Entry>>,
+}
+
+impl Batch {
+    pub fn has_room_for(&self, read: &ReadInput) -> bool {
+        self.inputs.len() < MAX_INPUTS
+            && self.bytes < MAX_BYTES
+            && !read.records.iter().any(|record| self.items.contains(&record.entry.item))
+    }
+
+    pub fn push(&mut self, read: ReadInput) {
+        for Record { entry, .. } in &read.records {
+            self.items.insert(entry.item.clone());
+            self.bytes += entry.size;
+        }
+        self.inputs.push(read);
+    }
+
+    /// Returns the log position that covers it.
+    pub async fn store(
+        self,
+        store: &Store,
+        active: &ActiveRoot,
+        reply: &mut RefreshResponse,
+    ) -> Result<i64> {
+        if self.inputs.is_empty() {
+            return Ok(0);
+        }
+        let mut edit = store.edit().await?;
+        let items: Vec<&str> = self.items.iter().map(String::as_str).collect();
+        let keys: Vec<&str> = self.inputs.iter().map(|read| read.input.key.as_str()).collect();
+        let of_items = edit.entries(Lookup::Items, &items).await?;
+        let of_inputs = edit.entries(Lookup::Inputs { root: &active.key }, &keys).await?;
+        let stored = Stored {
+            by_id: of_items.iter().map(|entry| (entry.doc_id.as_str(), entry)).collect(),
+            by_item: grouped(&of_items, |entry| &entry.item),
+            by_input: grouped(&of_inputs, |entry| &entry.owner.input),
+        };
+
+        let (mut records, mut replaced, mut states) = (Vec::new(), Vec::new(), Vec::new());
+        for mut read in self.inputs {
+            replaced.extend(match active.keeps_expired() {
+                true => stored.replaced_items(&mut read),
+                false => stored.replaced_input(&mut read, active.root.source == "docs"),
+            });
+            records.append(&mut read.records);
+            reply.problems.extend(read.problems.clone());
+            states.push((
+                read.input.key,
+                InputState { fingerprint: read.input.fingerprint, problems: read.problems },
+            ));
+        }
+        let kept: HashSet<&str> =
+            records.iter().map(|record| record.entry.doc_id.as_str()).collect();
+        let gone: Vec<Entry> =
+            replaced.into_iter().filter(|it| !kept.contains(&*it.doc_id)).cloned().collect();
+        records.retain(|Record { entry, .. }| {
+            !stored.by_id.get(&*entry.doc_id).is_some_and(|it| it.is_same_as(entry))
+        });
+
+        reply.docs_deleted += gone.len() as i32;
+        reply.docs_inserted += records.len() as i32;
+        edit.delete(&gone).await?;
+        edit.put(records).await?;
+        edit.put_inputs(&active.key, &states).await?;
+        edit.commit().await
+    }
+}
+
+impl<'a> Stored<'a> {
+    /// A file replaces all that it yielded before. Where ids are paths, it takes none from another.
+    fn replaced_input(&self, read: &mut ReadInput, ids_are_paths: bool) -> Vec<&'a Entry> {
+        if read.has_failed && !ids_are_paths {
+            // A database that was copied in mid-write is likely to be whole next time.
+            read.retry();
+            return Vec::new();
+        }
+        let holder = |record: &Record| {
+            let entry = self.by_id.get(&*record.entry.doc_id).filter(|_| ids_are_paths)?;
+            (entry.owner != record.entry.owner).then_some(*entry)
+        };
+        if let Some(entry) = read.records.iter().find_map(holder) {
+            let Entry { doc_id, owner: Owner { root, input }, .. } = entry;
+            read.report(format!(
+                "Its id {doc_id} is taken by {input} in the root {root}. Rename one of them"
+            ));
+            read.records.clear();
+            read.retry();
+        }
+        self.by_input.get(&*read.input.key).cloned().unwrap_or_default()
+    }
+
+    /// A transcript replaces only its own sessions. It leaves alone one that was written through
+    /// the API, and one that another file, such as a later export, holds more of.
+    fn replaced_items(&self, read: &mut ReadInput) -> Vec<&'a Entry> {
+        let extent = |entries: &[&Entry]| {
+            (entries.iter().map(|it| it.time).max(), entries.iter().map(|it| it.size).sum::<i64>())
+        };
+        let (mut replaced, mut refused) = (Vec::new(), HashSet::default());
+        for (item, new) in grouped(read.records.iter().map(|record| &record.entry), |it| &it.item) {
+            let Some(old) = self.by_item.get(item) else { continue };
+            let is_foreign = old[0].owner != new[0].owner;
+            if old[0].owner == Owner::default() || (is_foreign && extent(old) > extent(&new)) {
+                refused.insert(item.to_owned());
+            } else {
+                replaced.extend(old);
+            }
+        }
+        read.records.retain(|record| !refused.contains(&record.entry.item));
+        replaced
+    }
+}
+
+fn grouped<'a>(
+    entries: impl IntoIterator<Item = &'a Entry>,
+    key: impl Fn(&Entry) -> &String,
+) -> HashMap<&'a str, Vec<&'a Entry>> {
+    let mut groups = HashMap::<_, Vec<_>>::default();
+    for entry in entries {
+        groups.entry(key(entry).as_str()).or_default().push(entry);
+    }
+    groups
+}
+
+/// Forgets inputs. Returns how many documents went with them, and the log position.
+pub async fn remove_inputs(
+    store: &Store,
+    root: &str,
+    inputs: &[&str],
+    keep_documents: bool,
+) -> Result<(i32, i64)> {
+    let (mut deleted, mut position) = (0, 0);
+    for inputs in inputs.chunks(MAX_INPUTS) {
+        let mut edit = store.edit().await?;
+        if !keep_documents {
+            let entries = edit.entries(Lookup::Inputs { root }, inputs).await?;
+            edit.delete(&entries).await?;
+            deleted += entries.len() as i32;
+        }
+        edit.delete_inputs(root, inputs).await?;
+        position = edit.commit().await?;
+    }
+    Ok((deleted, position))
+}

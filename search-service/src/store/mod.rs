@@ -1,0 +1,67 @@
+//! The truth: documents, their change log and their vectors, in SQL.
+
+mod edit;
+mod inputs;
+mod log;
+mod vectors;
+
+use dossier_proto::{Result, search::Document};
+use dossier_sql::{Database, Location, Schema};
+use prost::Message;
+
+pub use edit::{Edit, Entry, Lookup, Owner, Record};
+pub use inputs::InputState;
+pub use log::{Change, Head};
+
+const SCHEMA: Schema =
+    Schema { name: "search", migrations: &[include_str!("../../migrations/0001_documents.sql")] };
+
+/// Rows in one statement: few round trips, and far below both databases' limits on parameters.
+const STATEMENT_ROWS: usize = 128;
+
+#[derive(Clone)]
+pub struct Store {
+    database: Database,
+}
+
+impl Store {
+    pub async fn open(location: &Location) -> Result<Self> {
+        let database = Database::open(location, &SCHEMA).await?;
+        let mut tx = database.begin().await?;
+        sqlx::query("INSERT INTO head VALUES (1, $1, 0, 0, 0) ON CONFLICT DO NOTHING")
+            .bind(uuid::Uuid::new_v4().to_string())
+            .execute(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        Ok(Self { database })
+    }
+
+    pub async fn document(&self, doc_id: &str) -> Result<Option<Document>> {
+        Ok(self.documents("SELECT body FROM documents WHERE doc_id = $1", doc_id).await?.pop())
+    }
+
+    /// The documents of one item, in order.
+    pub async fn item(&self, source: &str, item_id: &str) -> Result<Vec<Document>> {
+        let select = "SELECT body FROM documents WHERE item = $1 ORDER BY ordinal";
+        self.documents(select, &item_key(source, item_id)).await
+    }
+
+    async fn documents(&self, select: &'static str, key: &str) -> Result<Vec<Document>> {
+        // No stored key holds a NUL, and PostgreSQL refuses to compare with one.
+        if key.contains('\0') {
+            return Ok(Vec::new());
+        }
+        let bodies: Vec<Vec<u8>> =
+            sqlx::query_scalar(select).bind(key).fetch_all(self.database.reader()).await?;
+        bodies.iter().map(|body| Ok(Document::decode(body.as_slice())?)).collect()
+    }
+
+    pub async fn close(&self) {
+        self.database.close().await;
+    }
+}
+
+/// Names an item across all sources.
+pub fn item_key(source: &str, item_id: &str) -> String {
+    format!("{source}:{item_id}")
+}

@@ -1,0 +1,59 @@
+//! Vectors by model and text, with a feed of their own, so that no text is embedded twice.
+
+use dossier_proto::Result;
+use dossier_sql::placeholders;
+use sqlx::AssertSqlSafe;
+
+use super::{STATEMENT_ROWS, Store};
+use crate::embed::{TextKey, Vector};
+
+impl Store {
+    pub async fn put_vectors(&self, model: &str, vectors: &[(TextKey, Vector)]) -> Result<()> {
+        let mut tx = self.database.begin().await?;
+        let advance =
+            "UPDATE head SET vector_position = vector_position + $1 RETURNING vector_position - $1";
+        let mut position: i64 =
+            sqlx::query_scalar(advance).bind(vectors.len() as i64).fetch_one(&mut *tx).await?;
+        for vectors in vectors.chunks(STATEMENT_ROWS) {
+            let rows = placeholders(0, vectors.len(), 4);
+            let insert = format!("INSERT INTO vectors VALUES {rows} ON CONFLICT DO NOTHING");
+            let mut query = sqlx::query(AssertSqlSafe(insert));
+            for (key, vector) in vectors {
+                position += 1;
+                query = query.bind(model).bind(*key as i64).bind(position).bind(vector.to_bytes());
+            }
+            query.execute(&mut *tx).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// The next vectors of a model, in order, each after its position.
+    pub async fn vectors_after(
+        &self,
+        model: &str,
+        position: i64,
+    ) -> Result<Vec<(i64, TextKey, Vector)>> {
+        let rows: Vec<(i64, i64, Vec<u8>)> = sqlx::query_as(
+            "SELECT position, text_key, vector FROM vectors \
+             WHERE model = $1 AND position > $2 ORDER BY position LIMIT 4096",
+        )
+        .bind(model)
+        .bind(position)
+        .fetch_all(self.database.reader())
+        .await?;
+        (rows.into_iter())
+            .map(|(position, key, bytes)| Ok((position, key as u64, Vector::from_bytes(&bytes)?)))
+            .collect()
+    }
+
+    pub async fn delete_vectors(&self, model: &str, keys: &[TextKey]) -> Result<()> {
+        let mut tx = self.database.begin().await?;
+        for keys in keys.chunks(STATEMENT_ROWS) {
+            let list = placeholders(1, 1, keys.len());
+            let delete = format!("DELETE FROM vectors WHERE model = $1 AND text_key IN {list}");
+            let query = sqlx::query(AssertSqlSafe(delete)).bind(model);
+            keys.iter().fold(query, |query, &key| query.bind(key as i64)).execute(&mut *tx).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+}

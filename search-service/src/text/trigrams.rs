@@ -1,0 +1,27 @@
+//! Runs of three characters, which narrow a substring search to the passages worth reading.
+
+/// Calls `visit` with each run of three characters that holds no white space, in one case.
+pub fn trigrams(text: &str, mut visit: impl FnMut([char; 3])) {
+    let (mut gram, mut length) = (['\0'; 3], 0);
+    for character in text.chars() {
+        if character.is_whitespace() {
+            length = 0;
+            continue;
+        }
+        gram = [gram[1], gram[2], fold_case(character)];
+        length += 1;
+        if length >= 3 {
+            visit(gram);
+        }
+    }
+}
+
+/// By way of upper case, so that letters with two lower-case forms, such as sigma, get one.
+fn fold_case(character: char) -> char {
+    if character.is_ascii() {
+        return character.to_ascii_lowercase();
+    }
+    let mut upper = character.to_uppercase();
+    let upper = if upper.len() == 1 { upper.next() } else { None };
+    upper.unwrap_or(character).to_lowercase().next().unwrap_or(character)
+}

@@ -1,0 +1,10 @@
+//! The main job from end to end: the commands, the daemon, and both ways into MCP.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod commands;
+mod daemon;
+mod grpc;
+mod main_job;
+mod protocol;

@@ -1,0 +1,203 @@
+//! Drives the built binary as its users do: from a shell, and with a real MCP client.
+
+// Each test target uses a part of it.
+#![allow(dead_code)]
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use dossier_sql::{Location, testing::TestDatabase};
+use rmcp::{
+    RoleClient, ServiceExt,
+    model::{CallToolRequestParams, CallToolResult},
+    service::RunningService,
+    transport::TokioChildProcess,
+};
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_dossier");
+
+/// An empty data directory and a folder to work in. Its daemon stops when it is dropped.
+pub struct Sandbox {
+    pub data_dir: PathBuf,
+    database: TestDatabase,
+}
+
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A `dossier serve` on free ports.
+pub struct Served {
+    pub process: Child,
+    pub grpc_addr: String,
+    pub http_addr: String,
+}
+
+pub struct Mcp(pub RunningService<RoleClient, ()>);
+
+impl Sandbox {
+    /// With the real model.
+    pub async fn new() -> Self {
+        Self::with_config("").await
+    }
+
+    /// For tests that do not search by meaning. It starts faster.
+    pub async fn without_model() -> Self {
+        Self::with_config("model = './no-model'").await
+    }
+
+    pub async fn with_config(config: &str) -> Self {
+        let database = TestDatabase::new().await;
+        let sandbox = Self { data_dir: database.folder.path().join("data"), database };
+        let store = match &sandbox.database.location {
+            Location::Postgres(url) => format!("database_url = '{url}'\n"),
+            Location::Sqlite(_) => String::new(),
+        };
+        sandbox.write("data/config.toml", format!("{store}{config}\n"));
+        sandbox
+    }
+
+    /// A path in the folder that commands run in.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.database.folder.path().canonicalize().unwrap().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("DOSSIER_")) {
+            command.env_remove(name);
+        }
+        command.args(arguments).env("DOSSIER_DATA_DIR", &self.data_dir).current_dir(self.path(""));
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(&mut self.command(arguments)).await
+    }
+
+    /// The stdout of a command that must succeed.
+    pub async fn ok(&self, arguments: &[&str]) -> String {
+        let outcome = self.run(arguments).await;
+        assert_eq!(outcome.code, 0, "dossier {arguments:?}: {}", outcome.stderr);
+        outcome.stdout
+    }
+
+    pub async fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.ok(&[&["--json"], arguments].concat()).await).unwrap()
+    }
+
+    /// A client of `dossier mcp` with these flags.
+    pub async fn mcp(&self, flags: &[&str]) -> Mcp {
+        Mcp::over_stdio(self.command(&[&["mcp"], flags].concat())).await
+    }
+
+    /// Returns once the server has said how to connect.
+    pub async fn serve(&self, arguments: &[&str]) -> Served {
+        let ports = ["serve", "--json", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"];
+        let mut command = self.command(&[&ports, arguments].concat());
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let mut text = String::new();
+        while !text.ends_with('}') {
+            text += &lines.next_line().await.unwrap().expect("the server says how to connect");
+        }
+        let said: Value = serde_json::from_str(&text).unwrap();
+        let address = |key: &str| said[key].as_str().unwrap_or_else(|| panic!("{said}")).to_owned();
+        Served { process, grpc_addr: address("grpc_addr"), http_addr: address("http_addr") }
+    }
+
+    pub fn token(&self) -> String {
+        fs::read_to_string(self.data_dir.join("token")).unwrap()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        stop_daemon(&self.data_dir);
+    }
+}
+
+pub fn stop_daemon(data_dir: &Path) {
+    let _ = std::process::Command::new(BINARY).arg("stop").arg("--data-dir").arg(data_dir).output();
+}
+
+impl Outcome {
+    pub async fn of(command: &mut Command) -> Self {
+        let output = command.output().await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Mcp {
+    pub async fn over_stdio(command: Command) -> Self {
+        Self(().serve(TokioChildProcess::new(command).unwrap()).await.unwrap())
+    }
+
+    pub async fn result(&self, tool: &str, arguments: Value) -> CallToolResult {
+        let request = CallToolRequestParams::new(tool.to_owned());
+        self.0.call_tool(request.with_arguments(rmcp::model::object(arguments))).await.unwrap()
+    }
+
+    /// The JSON of a call that must succeed.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Value {
+        let result = self.result(tool, arguments).await;
+        assert_ne!(result.is_error, Some(true), "{tool}: {}", first_text(&result));
+        serde_json::from_str(first_text(&result)).unwrap()
+    }
+
+    /// The JSON of a call that must fail.
+    pub async fn error(&self, tool: &str, arguments: Value) -> Value {
+        let result = self.result(tool, arguments).await;
+        assert_eq!(result.is_error, Some(true), "{tool}: {}", first_text(&result));
+        serde_json::from_str(first_text(&result)).unwrap()
+    }
+
+    /// The `doc_id` of each hit of `find`.
+    pub async fn find(&self, arguments: Value) -> Vec<String> {
+        doc_ids(&self.call("find", arguments).await)
+    }
+}
+
+pub fn first_text(result: &CallToolResult) -> &str {
+    &result.content[0].as_text().expect("a text block").text
+}
+
+pub fn doc_ids(hits: &Value) -> Vec<String> {
+    let hits = hits.as_array().unwrap_or_else(|| panic!("not a list of hits: {hits}"));
+    hits.iter().map(|hit| hit["doc_id"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Waits for background work. The limit is only there to end a test that would never pass.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..1_200 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    panic!("never happened: {what}");
+}
