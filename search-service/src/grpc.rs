@@ -6,14 +6,13 @@ use dossier_proto::{
 };
 use tonic::{Request, Response, Streaming};
 
-use crate::{Search, find::Query};
+use crate::Search;
 
 #[tonic::async_trait]
 impl SearchService for Search {
     async fn find(&self, request: Request<FindRequest>) -> Reply<FindResponse> {
         let caller = Caller::of(&request);
-        let query = Query::new(request.into_inner(), caller, self.settings.recency)?;
-        Ok(Response::new(self.rank(query).await?))
+        Ok(Response::new(self.find_or_drill(request.into_inner(), caller).await?))
     }
 
     async fn get_document(
@@ -52,7 +51,7 @@ impl SearchService for Search {
     }
 
     async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        self.roots.first_scans().await;
+        self.started().await;
         self.embedder.settled().await;
         Ok(Response::new(self.status(&Caller::of(&request))))
     }

@@ -10,6 +10,7 @@ mod grpc;
 mod index;
 mod ingest;
 mod lines;
+mod navigate;
 mod roots;
 mod status;
 mod store;
@@ -35,6 +36,9 @@ use self::{
 /// How often a shared database is asked for the writes of other processes.
 const SHARED_STORE_POLL: Duration = Duration::from_millis(250);
 
+/// A rebuild that takes longer than this gives partial results meanwhile.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(5);
+
 pub struct Settings {
     pub database: Location,
     /// For the keyword index. It is rebuilt from the database if it is lost.
@@ -45,6 +49,20 @@ pub struct Settings {
     /// Whether a transcript stays searchable after its file has gone.
     pub keep_expired: bool,
     pub roots: RootList,
+}
+
+impl Settings {
+    /// The defaults, with no roots.
+    pub fn new(database: Location, index_folder: PathBuf) -> Self {
+        Self {
+            database,
+            index_folder,
+            model: DEFAULT_MODEL.to_owned(),
+            recency: Recency::default(),
+            keep_expired: true,
+            roots: Box::new(|| Ok(Vec::new())),
+        }
+    }
 }
 
 /// A running search service. It implements the gRPC trait, and is cheap to clone.
@@ -59,6 +77,7 @@ pub struct Parts {
     embedder: Arc<Embedder>,
     roots: Roots,
     tasks: TaskTracker,
+    caught_up: CancellationToken,
     stop: CancellationToken,
 }
 
@@ -74,12 +93,17 @@ impl Search {
         let embedder = Arc::new(Embedder::new(&settings.model));
         let embedding = embedder.clone().run(store.clone(), index.clone(), vectors.clone());
 
-        let (roots, tasks, stop) = Default::default();
+        let (roots, tasks, caught_up, stop) = Default::default();
         let search =
-            Self(Arc::new(Parts { settings, store, index, vectors, embedder, roots, tasks, stop }));
+            Self(Arc::new(Parts { settings, store, index, vectors, embedder, roots, tasks, caught_up, stop }));
         search.spawn(follower.run());
         search.spawn(embedding);
         search.start_roots()?;
+        let (index, caught_up) = (search.index.clone(), search.caught_up.clone().drop_guard());
+        search.spawn(async move {
+            let _ = tokio::time::timeout(CATCH_UP_PATIENCE, index.reach(index.head())).await;
+            drop(caught_up);
+        });
         Ok(search)
     }
 
@@ -89,6 +113,12 @@ impl Search {
         self.tasks.close();
         self.tasks.wait().await;
         self.store.close().await;
+    }
+
+    /// Just after a start, waits briefly for what changed while the service was not running.
+    async fn started(&self) {
+        self.caught_up.cancelled().await;
+        self.roots.first_scans().await;
     }
 
     fn spawn<T: Send + 'static>(

@@ -20,10 +20,11 @@ use dossier_proto::{
     search::{FindResponse, Hit},
 };
 
+pub use filter::Selection;
 pub use query::{Method, Query};
 pub use recency::Recency;
 
-use self::{filter::Selection, fuse::Ranked, scores::Scores, substring::Needle, terms::Terms};
+use self::{fuse::Ranked, scores::Scores, substring::Needle, terms::Terms};
 use crate::{Search, blocking, embed::Vector, index::Snapshot};
 
 const POSITION_PATIENCE: Duration = Duration::from_secs(10);
@@ -43,7 +44,7 @@ enum Matcher {
 impl Search {
     pub async fn rank(&self, query: Query) -> Result<FindResponse> {
         self.wait_for_position(query.min_position).await?;
-        self.roots.first_scans().await;
+        self.started().await;
         let (query, snapshot) = (Arc::new(query), self.index.snapshot());
         self.check_source(&query, &snapshot)?;
 
@@ -65,7 +66,7 @@ impl Search {
         let search = self.clone();
         blocking(move || {
             let hits = search.hits(&query, &snapshot, literal, vector, &mut warnings)?;
-            Ok(FindResponse { hits, warnings })
+            Ok(FindResponse { hits, warnings, funnel: None })
         })
         .await
     }
