@@ -4,6 +4,7 @@
 mod call;
 mod handler;
 mod index_tool;
+mod navigation;
 mod reports;
 mod search;
 mod tool;
@@ -63,6 +64,7 @@ impl Bridge {
     fn tools(&self) -> impl Iterator<Item = &'static Tool> {
         let groups = [
             (Api::Search, search::TOOLS),
+            (Api::Search, navigation::TOOLS),
             (Api::Search, index_tool::TOOLS),
             (Api::Reports, reports::TOOLS),
         ];

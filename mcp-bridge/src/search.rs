@@ -3,7 +3,9 @@
 use dossier_proto::{
     Result,
     json::{self, UnknownKeys},
-    search::{FindRequest, FindResponse, GetDocumentRequest, PutDocumentRequest},
+    search::{
+        FindRequest, FindResponse, GetDocumentRequest, PutDocumentRequest, SummarySearchResponse,
+    },
 };
 
 use crate::{
@@ -67,5 +69,11 @@ async fn find(call: &Call, arguments: Object) -> Result<Output> {
 
 /// The result of the tool `find`.
 pub fn find_output(reply: FindResponse) -> Output {
-    Output::List { items: reply.hits.iter().map(json::write).collect(), warnings: reply.warnings }
+    let FindResponse { hits, warnings, funnel } = reply;
+    if funnel.is_some() {
+        // A funnel with its warnings has one shape, whichever tool gives it.
+        let reply = SummarySearchResponse { funnel, warnings };
+        return Output::Object(rmcp::model::object(json::write(&reply)));
+    }
+    Output::List { items: hits.iter().map(json::write).collect(), warnings }
 }

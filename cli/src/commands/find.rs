@@ -38,6 +38,15 @@ pub struct Find {
     /// Prefer newer documents among equally relevant ones [default: as configured]
     #[arg(long, num_args = 0..=1, default_missing_value = "true", value_name = "BOOL")]
     recency: Option<bool>,
+    /// Group the hits by item, such as a session, and search inside the best items
+    #[arg(long)]
+    drill: bool,
+    /// How many items to drill [default: 5]
+    #[arg(long, allow_negative_numbers = true, value_name = "NUMBER")]
+    drill_top_k: Option<i32>,
+    /// The most hits inside each item [default: 5]
+    #[arg(long, allow_negative_numbers = true, value_name = "NUMBER")]
+    drill_per_item_top_k: Option<i32>,
     /// Only documents from this date or time on
     #[arg(long, value_name = "TIME")]
     after: Option<String>,
@@ -69,6 +78,9 @@ impl Find {
             method: self.method.unwrap_or_default(),
             top_k: self.top_k,
             recency: self.recency,
+            drill: self.drill,
+            drill_top_k: self.drill_top_k,
+            drill_per_item_top_k: self.drill_per_item_top_k,
             after: time("--after", self.after)?,
             before: time("--before", self.before)?,
             project: self.project.unwrap_or_default(),
@@ -79,22 +91,22 @@ impl Find {
         reply.warnings.iter().for_each(|warning| client.terminal.warn(warning));
         client
             .terminal
-            .result(|| dossier_mcp::find_output(reply.clone()).json(), || listing(&reply.hits));
+            .result(|| dossier_mcp::find_output(reply.clone()).json(), || listing(&reply));
         Ok(())
     }
 }
 
-fn listing(hits: &[Hit]) -> String {
-    if hits.is_empty() {
-        return "No hits.".to_owned();
-    }
+fn listing(reply: &FindResponse) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    let entries: Vec<String> = hits.iter().map(|hit| entry(hit, &here)).collect();
-    entries.join("\n")
+    let entries = match &reply.funnel {
+        Some(funnel) => super::funnel::entries(funnel, &here),
+        None => reply.hits.iter().map(|hit| entry(hit, &here)).collect(),
+    };
+    if entries.is_empty() { "No hits.".to_owned() } else { entries.join("\n") }
 }
 
 /// `path:line`, which terminals and editors can open, then the passages with their line numbers.
-fn entry(hit: &Hit, here: &Path) -> String {
+pub(super) fn entry(hit: &Hit, here: &Path) -> String {
     let metadata = hit.metadata.as_ref().map(json::from_struct).unwrap_or_default();
     let file = metadata.get("file_path").and_then(|path| path.as_str()).map(Path::new);
     let first = hit.passage.clone().unwrap_or_default();

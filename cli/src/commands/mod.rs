@@ -1,6 +1,7 @@
 //! The commands, one a module.
 
 mod find;
+mod funnel;
 mod get;
 mod index;
 mod ingest;

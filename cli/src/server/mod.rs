@@ -11,7 +11,10 @@ use dossier_mcp::Options;
 use dossier_proto::{
     DESCRIPTORS, Error, MAX_MESSAGE_BYTES, Result,
     report::report_service_server::ReportServiceServer,
-    search::search_service_server::SearchServiceServer,
+    search::{
+        navigation_service_server::NavigationServiceServer,
+        search_service_server::SearchServiceServer,
+    },
     server::daemon_service_server::DaemonServiceServer,
 };
 use dossier_reports::Reports;
@@ -99,6 +102,10 @@ impl Server {
             let service = search.insert(Search::open(search_settings(client)?).await?);
             routes.add_service(
                 SearchServiceServer::new(service.clone())
+                    .max_decoding_message_size(MAX_MESSAGE_BYTES),
+            );
+            routes.add_service(
+                NavigationServiceServer::new(service.clone())
                     .max_decoding_message_size(MAX_MESSAGE_BYTES),
             );
             own.search_url = own_url;

@@ -6,7 +6,7 @@ use tantivy::{DocSet, TERMINATED, Term, schema::IndexRecordOption};
 use super::Query;
 use crate::{
     hash,
-    index::{FIELDS, Segment, Snapshot, project_term, tag_term},
+    index::{FIELDS, Segment, Snapshot, facet_term, project_term, tag_term},
     store::item_key,
 };
 
@@ -57,7 +57,8 @@ fn select(query: &Query, segment: &Segment) -> Result<Vec<bool>> {
         catalog.docs.iter().zip(&segment.alive).map(|(doc, &alive)| alive && passes(doc)).collect();
 
     let project = (!query.project.is_empty()).then(|| project_term(&query.project));
-    for term in query.tags.iter().map(|tag| tag_term(tag)).chain(project) {
+    let facets = query.facets.iter().map(|facet| facet_term(facet));
+    for term in query.tags.iter().map(|tag| tag_term(tag)).chain(project).chain(facets) {
         selected = having(segment, &term, &selected)?;
     }
     Ok(selected)

@@ -22,7 +22,6 @@ const HIT_OVERHEAD: usize = 210;
 const PASSAGE_OVERHEAD: usize = 50;
 const MIN_EXCERPT_BYTES: usize = 70;
 const MAX_TITLE_CHARS: usize = 300;
-const PASSAGES_PER_HIT: usize = 3;
 /// A further passage is shown if its evidence is at least this share of the best one's.
 const FURTHER_PASSAGE_SHARE: f32 = 0.4;
 /// Without a keyword it must be this close to the best passage of all in meaning.
@@ -37,8 +36,8 @@ pub fn describe(
     let (mut hits, mut pieces) = (Vec::new(), Vec::new());
     for (rank, place) in ranked.places.iter().enumerate() {
         hits.push(without_passages(query, snapshot, ranked, place)?);
-        for (order, piece) in best_passages(snapshot, ranked, place.address).into_iter().enumerate()
-        {
+        let passages = best_passages(snapshot, ranked, place.address);
+        for (order, piece) in passages.into_iter().take(query.passages).enumerate() {
             let piece = snapshot.segments[place.address.segment].piece(piece)?;
             let share = [[8, 2], [5, 1]][usize::from(rank >= 3)][usize::from(order > 0)];
             pieces.push(Shown { rank, share, piece });
@@ -136,5 +135,5 @@ fn best_passages(snapshot: &Snapshot, ranked: &Ranked, address: DocAddress) -> V
             of(&ranked.literal, piece) > 0.0 || of(&ranked.dense, piece) >= FURTHER_MEANING_SHARE;
         is_match && evidence >= FURTHER_PASSAGE_SHARE * best
     });
-    [first].into_iter().chain(matched.map(|&(_, piece)| piece)).take(PASSAGES_PER_HIT).collect()
+    [first].into_iter().chain(matched.map(|&(_, piece)| piece)).collect()
 }

@@ -7,6 +7,7 @@ use crate::text::composed;
 
 pub const MAX_TOP_K: i32 = 200;
 const DEFAULT_TOP_K: i32 = 10;
+const PASSAGES_PER_HIT: usize = 3;
 const MAX_QUERY_CHARS: usize = 10_000;
 const METHODS: [&str; 3] = ["keyword", "semantic", "substring"];
 
@@ -44,6 +45,8 @@ pub struct Query {
     pub text: String,
     pub method: Method,
     pub top_k: usize,
+    /// The most passages in one hit.
+    pub passages: usize,
     pub recency: Option<Recency>,
     pub min_position: i64,
 
@@ -58,6 +61,8 @@ pub struct Query {
     pub before: Option<i64>,
     pub project: String,
     pub tags: Vec<String>,
+    /// Only the documents with all of these `navigate::facets`.
+    pub facets: Vec<String>,
 }
 
 impl Query {
@@ -82,6 +87,7 @@ impl Query {
             text: composed(&request.query).into_owned(),
             method: Method::parse(&request.method)?,
             top_k: Error::check_range("top_k", top_k, 1..=MAX_TOP_K)? as usize,
+            passages: PASSAGES_PER_HIT,
             recency: recency.applied(request.recency),
             min_position: request.min_position,
             caller,
@@ -93,6 +99,7 @@ impl Query {
             before,
             project: request.project,
             tags: request.tags,
+            facets: Vec::new(),
         })
     }
 

@@ -15,7 +15,7 @@ mod writer;
 pub use catalog::{Catalog, Doc};
 pub use follower::Index;
 pub use pieces::{StoredHead, StoredPiece};
-pub use schema::{FIELDS, project_term, tag_term};
+pub use schema::{FIELDS, facet_term, project_term, tag_term};
 pub use snapshot::{DocAddress, Segment, Snapshot};
 
 /// Raise this when the schema, a tokenizer or the splitter changes: indexes then rebuild.

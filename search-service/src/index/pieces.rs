@@ -4,7 +4,7 @@ use dossier_proto::search::{Document, Label, Part};
 use prost::Message;
 use tantivy::TantivyDocument;
 
-use super::schema::{FIELDS, filter_value};
+use super::schema::{FIELDS, facet_value, filter_value};
 use crate::{
     hash,
     store::item_key,
@@ -143,6 +143,9 @@ fn describe(first: &mut TantivyDocument, head: StoredHead, root: &str, passages:
         first.add_i64(FIELDS.time, time.seconds);
     }
     first.add_text(FIELDS.filters, filter_value("project", &document.project));
+    for facet in crate::navigate::facets(document) {
+        first.add_text(FIELDS.filters, facet_value(&facet));
+    }
     for tag in &document.tags {
         first.add_text(FIELDS.filters, filter_value("tag", tag));
     }

@@ -85,6 +85,15 @@ pub fn project_term(project: &str) -> Term {
     Term::from_field_text(FIELDS.filters, &filter_value("project", project))
 }
 
+/// Hashed, as a facet is compared exactly and may be long.
+pub(super) fn facet_value(facet: &str) -> String {
+    format!("facet:{:x}", crate::hash(facet.as_bytes()))
+}
+
+pub fn facet_term(facet: &str) -> Term {
+    Term::from_field_text(FIELDS.filters, &facet_value(facet))
+}
+
 pub fn tag_term(tag: &str) -> Term {
     Term::from_field_text(FIELDS.filters, &filter_value("tag", tag))
 }
