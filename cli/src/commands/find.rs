@@ -109,7 +109,13 @@ fn listing(reply: &FindResponse) -> String {
 pub(super) fn entry(hit: &Hit, here: &Path) -> String {
     let metadata = hit.metadata.as_ref().map(json::from_struct).unwrap_or_default();
     let file = metadata.get("file_path").and_then(|path| path.as_str()).map(Path::new);
-    let first = hit.passage.clone().unwrap_or_default();
+    let mut first = hit.passage.clone().unwrap_or_default();
+    // A task with no note is one line of its file.
+    if metadata.get("task_file") == metadata.get("file_path")
+        && let Some(line) = metadata.get("task_line").and_then(|line| line.as_i64())
+    {
+        first.start_line = line as i32;
+    }
     let (place, id) = match file.map(|file| file.strip_prefix(here).unwrap_or(file).display()) {
         Some(file) if first.page > 0 => {
             (format!("{file}, page {}", first.page), hit.doc_id.as_str())
