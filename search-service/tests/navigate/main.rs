@@ -1,0 +1,7 @@
+//! The funnel and `NavigationService`, with requests and replies in their JSON form.
+
+mod funnel;
+mod knowledge;
+mod sessions;
+mod summaries;
+mod support;
