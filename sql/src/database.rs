@@ -8,7 +8,7 @@ use std::{
 
 use dossier_proto::{Error, Result};
 use sqlx::{
-    Any, AnyPool, AssertSqlSafe, ConnectOptions, Executor, SqlSafeStr,
+    Any, AnyPool, AssertSqlSafe, ConnectOptions, Connection, Executor, SqlSafeStr,
     any::{AnyConnectOptions, AnyPoolOptions},
     migrate::{Migration, MigrationType, Migrator},
 };
@@ -91,16 +91,18 @@ impl Database {
         let file = Url::from_file_path(&file).map_err(|()| Error::invalid("Not a usable path"))?;
         let path = if cfg!(windows) { &file.path()[1..] } else { file.path() };
         let url = Url::parse(&format!("sqlite:{path}?mode=rwc"))?;
+        // A pool retries a failing connection until it times out; one connection says why at once.
+        let mut first = AnyConnectOptions::from_url(&url)?.connect().await?;
+        first.execute(SQLITE_SETTINGS).await?;
+        first.close().await?;
         // One connection, so that writers queue in order instead of polling the file lock.
         let writers = pool(&url, 1, false, SQLITE_SETTINGS.to_owned())?;
-        drop(writers.acquire().await?);
         let readers = pool(&url, 4, false, format!("{SQLITE_SETTINGS} PRAGMA query_only = ON;"))?;
         Ok(Self { readers, writers, is_postgres: false })
     }
 
     async fn open_postgres(url: &Url, schema: &Schema) -> Result<Self> {
         let name = format!("dossier_{}", schema.name);
-        // A pool retries a refused connection until it times out; one connection says why at once.
         let mut first = AnyConnectOptions::from_url(url)?.connect().await?;
         let create = format!(
             "BEGIN; SELECT 1 FROM pg_advisory_xact_lock(7410); \

@@ -174,3 +174,26 @@ async fn a_mistyped_setting_is_named() {
         outcome.stderr
     );
 }
+
+#[tokio::test]
+async fn eval_scores_searches_and_given_rankings_against_judgements() {
+    let sandbox = Sandbox::without_model().await;
+    let rows = [("a", "pear pear"), ("b", "pear and plum and sloe"), ("c", "quince")];
+    sandbox.write(
+        "rows.jsonl",
+        rows.map(|(id, text)| format!("{}\n", json!({"id": id, "text": text}))).concat(),
+    );
+    sandbox.ok(&["ingest", "rows.jsonl", "--source", "fruit"]).await;
+    sandbox.write(
+        "queries.jsonl",
+        "{\"_id\": 1, \"text\": \"pear\"}\n{\"_id\": 2, \"text\": \"unjudged\"}\n",
+    );
+    sandbox.write("qrels.tsv", "query-id\tcorpus-id\tscore\n1\tb\t1\n1\tc\t1\n1\ta\t0\n");
+    let eval = ["eval", "queries.jsonl", "qrels.tsv", "--source", "fruit"];
+    assert_eq!(
+        sandbox.ok(&eval).await,
+        "nDCG@10 0.3869, recall@10 0.5000, MRR@10 0.5000, over 1 question\n"
+    );
+    sandbox.write("run.json", r#"{"1": ["c", "b"]}"#);
+    assert_eq!(sandbox.json(&[&eval[..], &["--run", "run.json"]].concat()).await["ndcg"], 1.0);
+}

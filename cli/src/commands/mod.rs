@@ -1,11 +1,13 @@
 //! The commands, one a module.
 
+mod eval;
 mod find;
 mod funnel;
 mod get;
 mod index;
 mod ingest;
 mod mcp;
+mod report;
 mod serve;
 mod status;
 mod stop;
@@ -31,6 +33,11 @@ pub enum Command {
     Find(find::Find),
     /// Print a document
     Get(get::Get),
+    /// Read, edit, render and move living reports
+    #[command(subcommand)]
+    Report(report::Report),
+    /// Measure ranking on your own judged queries
+    Eval(eval::Eval),
     /// Show what is indexed, and what is left to do
     Status,
     /// Stop the local daemon
@@ -46,6 +53,8 @@ impl Command {
             Self::Ingest(command) => command.run(client).await?,
             Self::Find(command) => command.run(client).await?,
             Self::Get(command) => command.run(client).await?,
+            Self::Report(command) => return command.run(client).await,
+            Self::Eval(command) => command.run(client).await?,
             Self::Status => status::run(client).await?,
             Self::Stop => stop::run(client).await?,
         }

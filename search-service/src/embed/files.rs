@@ -41,8 +41,7 @@ impl ModelFiles {
         if folder.is_dir() || folder.is_absolute() || name.starts_with('.') {
             let find = |files: &[&str]| {
                 let found = files.iter().map(|file| folder.join(file)).find(|path| path.is_file());
-                found
-                    .ok_or_else(|| Error::failed(format!("{name} holds no {}", files.join(" or "))))
+                found.ok_or_else(|| Error::failed(format!("that folder has no {}", files[0])))
             };
             return Self::read(find(WEIGHTS)?, find(TOKENIZER)?).await;
         }

@@ -1,0 +1,131 @@
+use serde_json::json;
+
+use crate::service::{Service, filler};
+
+#[tokio::test]
+async fn f1_words_of_any_script_accent_inflection_or_length_are_found() {
+    let service = Service::without_model().await;
+    let cases = [
+        ("база", "Наша База данных"),
+        ("数据库", "我们明天迁移数据库系统"),
+        ("猫", "黒い猫が眠る"),
+        ("학교", "학교에서 만나요"),
+        ("ข้าว", "ฉันกินข้าวผัด"),
+        ("हिन्दी", "मुझे हिन्दी पसंद है"),
+        ("C++", "Rewritten in C++ last year"),
+        ("C#", "The C# client"),
+        ("R", "Plots are made in R"),
+        ("cafe", "Meet at the café"),
+        ("crème", "A cre\u{300}me topping"),
+        ("strasse", "Die Straße"),
+        ("final", "The ﬁnal draft"),
+        ("rollbacks", "One rollback is enough"),
+        ("WHO", "Guidance from the WHO"),
+    ];
+    service.texts(&[&cases[..], &[("decoy", "Vitamin C, 数学 and a plan")]].concat()).await;
+    for (word, _) in cases {
+        assert_eq!(service.keyword(word).await, [format!("t:{word}")]);
+    }
+}
+
+#[tokio::test]
+async fn f2_a_query_reads_the_index_and_not_the_store() {
+    let service = Service::without_model().await;
+    service.texts(&[("a", "medlar jelly")]).await;
+    crate::store::execute(&service.database, "DELETE FROM documents").await;
+    let hits = service.find(json!({"query": "medlar", "method": "keyword"})).await.hits;
+    assert_eq!(hits[0].passage.as_ref().unwrap().text, "medlar jelly");
+}
+
+#[tokio::test]
+async fn f3_field_weights_apply_by_default_and_across_sources() {
+    let service = Service::without_model().await;
+    let files = [
+        ("d.md", "---\nname: Quince\n---\nSome other words."),
+        ("c.md", "---\nname: One\ndescription: Quince\n---\nSome other words."),
+        ("b.md", "---\nname: Two\ntags: [quince]\n---\nSome other words."),
+        ("a.md", "---\nname: Three\n---\nQuince and more quince."),
+    ];
+    service.index(&files).await;
+    service.texts(&[("row", "One quince among other words.")]).await;
+    assert_eq!(service.keyword("quince").await, ["docs:d", "docs:c", "docs:b", "docs:a", "t:row"]);
+}
+
+#[tokio::test]
+async fn f4_a_word_is_found_in_a_scope_of_one_even_if_every_document_has_it() {
+    let service = Service::without_model().await;
+    service.texts(&[("a", "harvest early"), ("b", "harvest late"), ("c", "harvest twice")]).await;
+    let hits =
+        service.find(json!({"query": "harvest", "method": "keyword", "scope": "t:b"})).await.hits;
+    assert_eq!((hits.len(), hits[0].doc_id.as_str(), hits[0].score), (1, "t:b", 1.0));
+}
+
+#[tokio::test]
+async fn f11_a_scope_is_a_literal_prefix() {
+    let service = Service::without_model().await;
+    service.texts(&[("a_b", "pear"), ("axb", "pear"), ("A_B", "pear"), ("a_b2", "pear")]).await;
+    let within = async |scope| service.ids(json!({"query": "pear", "scope": scope})).await;
+    assert_eq!(within("t:a_b").await, ["t:a_b", "t:a_b2"]);
+    assert!(within("%").await.is_empty() && within("t:a.b").await.is_empty());
+}
+
+#[tokio::test]
+async fn filters_narrow_the_candidates_before_the_cut() {
+    let service = Service::without_model().await;
+    service.ingest((0..300).map(|n| json!({"id": format!("many/{n}"), "text": "pear pear"}))).await;
+    let text = format!("{} pear", filler(3));
+    service
+        .ingest([
+            json!({"id": "old", "text": text, "time": "2020-01-01", "project": "Orchard", "tags": ["ripe"]}),
+            json!({"id": "new", "text": text, "time": "2024-06-01", "tags": ["ripe", "Sold"]}),
+        ])
+        .await;
+    let cases = [
+        (json!({"after": "2024-06-01"}), vec!["t:new"]),
+        (json!({"before": "2024-06-01"}), vec!["t:old"]),
+        (json!({"project": "orchard"}), vec!["t:old"]),
+        (json!({"tags": ["ripe", "sold"]}), vec!["t:new"]),
+        (json!({"exclude_scope": "t:many/"}), vec!["t:new", "t:old"]),
+        (json!({"source": "docs"}), vec![]),
+    ];
+    for (mut request, expected) in cases {
+        request["query"] = "pear".into();
+        let mut ids = service.ids(request).await;
+        ids.sort();
+        assert_eq!(ids, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_query_is_never_syntax_and_may_be_very_long() {
+    let service = Service::without_model().await;
+    service.texts(&[("a", "pear"), ("b", "plum"), ("c", "to be or not to be")]).await;
+    for query in ["pear AND -plum", "\"pear plum", "text:pear^9 (plum~2", "+pear \\ plum* [a TO"] {
+        assert_eq!(service.keyword(query).await[..2], ["t:a", "t:b"], "{query}");
+    }
+    assert!(service.keyword("*?!").await.is_empty());
+    assert_eq!(service.keyword("to be").await, ["t:c"]);
+    let long: String =
+        (0..1_600).map(|n| format!("w{n:04} ")).collect::<String>() + &" ".repeat(396) + "plum";
+    assert_eq!((long.len(), service.keyword(&long).await), (10_000, vec!["t:b".to_owned()]));
+}
+
+#[tokio::test]
+async fn f29_keyword_and_substring_need_no_model_and_f13_the_others_say_that_they_are_partial() {
+    let service = Service::without_model().await;
+    service.texts(&[("a", "medlar jelly")]).await;
+    for (method, is_partial) in [
+        ("keyword", false),
+        ("substring", false),
+        (" Semantic , keyword", true),
+        ("semantic", true),
+    ] {
+        let reply = service.find(json!({"query": "medlar", "method": method})).await;
+        assert_eq!(reply.hits.len(), 1);
+        assert_eq!(
+            reply.warnings.iter().any(|it| it.contains("from keywords only")),
+            is_partial,
+            "{method}"
+        );
+    }
+}
