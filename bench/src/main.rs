@@ -2,6 +2,7 @@
 
 mod instance;
 mod mcp;
+mod reports;
 mod timing;
 
 use std::path::PathBuf;
@@ -19,10 +20,15 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Benchmark {}
+enum Benchmark {
+    /// Search, read and edit reports through MCP, and weigh a long history
+    Reports(reports::Reports),
+}
 
 fn main() -> Result<()> {
     let Arguments { binary, benchmark } = Arguments::parse();
-    let _binary = binary.canonicalize()?;
-    match benchmark {}
+    let binary = binary.canonicalize()?;
+    match benchmark {
+        Benchmark::Reports(benchmark) => benchmark.run(&binary),
+    }
 }

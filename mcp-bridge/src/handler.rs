@@ -3,8 +3,10 @@
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+        GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
 };
@@ -25,9 +27,15 @@ impl ServerHandler for Bridge {
     fn get_info(&self) -> ServerConfig {
         let guides = [(Api::Search, search::INSTRUCTIONS), (Api::Reports, reports::INSTRUCTIONS)];
         let guides = guides.into_iter().filter(|(api, _)| self.offers(*api)).map(|(_, text)| text);
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("dossier", env!("CARGO_PKG_VERSION")))
-            .with_instructions(guides.collect::<Vec<_>>().join("\n\n"))
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_resources()
+                .enable_prompts()
+                .build(),
+        )
+        .with_server_info(Implementation::new("dossier", env!("CARGO_PKG_VERSION")))
+        .with_instructions(guides.collect::<Vec<_>>().join("\n\n"))
     }
 
     async fn list_tools(
@@ -57,5 +65,54 @@ impl ServerHandler for Bridge {
                 Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into())
             }
         }
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        match self.offers(Api::Reports) {
+            true => reports::resources::list(&self.call_for(&context)).await,
+            false => Ok(ListResourcesResult::with_all_items(Vec::new())),
+        }
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let templates = self.offers(Api::Reports).then(reports::resources::templates);
+        Ok(ListResourceTemplatesResult::with_all_items(templates.unwrap_or_default()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        if !self.offers(Api::Reports) {
+            return Err(ErrorData::resource_not_found("This server offers no reports", None));
+        }
+        Ok(reports::resources::read(&self.call_for(&context), &request.uri).await?.into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let prompts =
+            (self.offers(Api::Reports) && !self.options.read_only).then(reports::prompt::list);
+        Ok(ListPromptsResult::with_all_items(prompts.unwrap_or_default()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        Ok(reports::prompt::get(&request)?.into())
     }
 }

@@ -9,7 +9,9 @@ use super::rules::{FieldRules, Shape, WellKnown, enum_values};
 /// unions, no null and no formats. Objects more than `depth` levels down are left open, and only
 /// the arguments themselves and their keys are described, to keep the schema small.
 pub fn tool_schema(message: &MessageDescriptor, depth: usize) -> Map<String, Value> {
-    Walk { dialect: Dialect::Tool { depth }, definitions: Map::new() }.object(message, 0)
+    let mut walk = Walk { dialect: Dialect::Tool { depth }, definitions: Map::new() };
+    let shape = Shape::of(message);
+    if shape.rules.tag.is_empty() { walk.object(message, 0) } else { walk.union(shape, 0) }
 }
 
 /// The exact schema of a message, in Draft 7, with nested messages under `$defs`.
@@ -135,7 +137,7 @@ impl Walk {
                 forms.push(match field.kind() {
                     Kind::Message(variant) if !shape.rules.unwrap => {
                         let form = self.object(&variant, 0);
-                        tagged(form, &shape.rules.tag, json!({"const": field.name()}))
+                        tagged(form, &shape.rules.tag, json!({"const": field.name()})).into()
                     }
                     _ => self.field(field, 0),
                 });
@@ -167,26 +169,41 @@ impl Walk {
         if shape.rules.tag.is_empty() {
             return self.object(message, level + 1).into();
         }
+        self.union(shape, level + 2).into()
+    }
+
+    /// One object with the keys of every variant. It requires those that all of them do.
+    fn union(&mut self, shape: &Shape, level: usize) -> Map<String, Value> {
+        let variants = shape.fields.iter().filter_map(|it| it.0.kind().as_message().cloned());
+        let variants: Vec<Value> = variants.map(|it| self.object(&it, level).into()).collect();
         let mut properties = Map::new();
-        for (field, _) in &shape.fields {
-            let variant = field.kind().as_message().map(|variant| self.object(variant, level + 2));
-            if let Some(Value::Object(keys)) = variant.and_then(|mut it| it.remove("properties")) {
-                properties.extend(keys);
-            }
+        for (key, schema) in variants.iter().filter_map(|it| it["properties"].as_object()).flatten()
+        {
+            properties.entry(key).or_insert_with(|| schema.clone());
         }
-        let union = [("type".into(), "object".into()), ("properties".into(), properties.into())];
+        let requires = |variant: &Value, key: &String| {
+            variant["required"].as_array().is_some_and(|keys| keys.iter().any(|it| it == key))
+        };
+        let required = properties.keys().filter(|key| variants.iter().all(|it| requires(it, key)));
+        let union = [
+            ("type".into(), "object".into()),
+            ("required".into(), required.cloned().collect()),
+            ("properties".into(), properties.into()),
+        ];
         let tag = json!({"type": "string", "enum": shape.names()});
         tagged(Map::from_iter(union), &shape.rules.tag, tag)
     }
 }
 
-/// Adds a required key to an object's schema.
-fn tagged(mut schema: Map<String, Value>, key: &str, tag: Value) -> Value {
-    schema["properties"][key] = tag;
+/// Adds a required key to an object's schema, before its other keys.
+fn tagged(mut schema: Map<String, Value>, key: &str, tag: Value) -> Map<String, Value> {
+    if let Value::Object(properties) = &mut schema["properties"] {
+        properties.shift_insert(0, key.to_owned(), tag);
+    }
     if let Value::Array(required) = schema.entry("required").or_insert(json!([])) {
         required.push(key.into());
     }
-    schema.into()
+    schema
 }
 
 fn type_name(field: &FieldDescriptor) -> String {
@@ -212,7 +229,8 @@ fn type_name(field: &FieldDescriptor) -> String {
 
 /// The comment above the declaration at `path`, on one line.
 fn comment(file: &FileDescriptor, path: &[i32]) -> Value {
-    let locations = file.file_descriptor_proto().source_code_info.iter().flat_map(|it| &it.location);
+    let locations =
+        file.file_descriptor_proto().source_code_info.iter().flat_map(|it| &it.location);
     let text = locations.filter(|location| location.path == path).map(|it| it.leading_comments());
     text.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ").into()
 }

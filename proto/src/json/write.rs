@@ -1,7 +1,9 @@
 //! From a message to JSON.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, Value as Field};
+use prost_reflect::{
+    DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, Value as Field,
+};
 use serde_json::{Map, Value};
 
 use super::{
@@ -17,7 +19,8 @@ pub fn write_dynamic(message: &DynamicMessage) -> Value {
     }
     let shape = Shape::of(&descriptor);
     let mut fields = shape.fields.iter().map(|(field, _)| field);
-    let is_written = |field: &FieldDescriptor| message.has_field(field) || !field.supports_presence();
+    let is_written =
+        |field: &FieldDescriptor| message.has_field(field) || !field.supports_presence();
     if shape.rules.unwrap {
         let field = fields.find(|field| is_written(field));
         return field.map(|field| field_value(message, field)).unwrap_or_default();

@@ -40,8 +40,11 @@ impl Reports {
         limits::parameter("title", limits::length(&title, limits::QUERY_CHARS))?;
         limits::parameter("tags", limits::count("tags", tags.len(), limits::TAGS))?;
         let criteria = SearchCriteria { report_id, title, tags, status: status.into() };
-        let (found, total) =
-            catalog::search(&mut *self.store.reader().await?, &criteria, page).await?;
+        let connection = &mut *self.store.reader().await?;
+        let (found, total) = match &request.after_report_id {
+            Some(after) => (catalog::walk(connection, &criteria, after, page.limit).await?, 0),
+            None => catalog::search(connection, &criteria, page).await?,
+        };
         let next = page.offset.saturating_add(page.limit);
         let more = if next < total { format!("; offset {next} gives more") } else { String::new() };
         Ok(SearchReportResponse {

@@ -50,12 +50,7 @@ pub(super) async fn update_tags(
     sql::insert(connection, "INSERT INTO tags VALUES", rows.collect()).await
 }
 
-/// A page of matches, newest first, and how many there are in all.
-pub async fn search(
-    connection: &mut AnyConnection,
-    criteria: &SearchCriteria,
-    page: Page,
-) -> Result<(Vec<ReportListing>, i32)> {
+fn filter(criteria: &SearchCriteria) -> Sql {
     let mut filter = Sql::default();
     if !criteria.report_id.is_empty() {
         filter.push(sql!("AND report_id = ?", criteria.report_id.trim()));
@@ -72,7 +67,28 @@ pub async fn search(
         StatusFilter::Archived => filter.push(and_status(ReportStatus::Archived)),
         StatusFilter::Deleted => filter.push(and_status(ReportStatus::Deleted)),
     }
+    filter
+}
 
+/// The next matches in the order of their ids.
+pub async fn walk(
+    connection: &mut AnyConnection,
+    criteria: &SearchCriteria,
+    after: &str,
+    limit: i32,
+) -> Result<Vec<ReportListing>> {
+    let rest = sql!("AND report_id > ? ORDER BY report_id LIMIT ?", after, limit);
+    let rows = sql!(SELECT_FOUND).then(filter(criteria)).then(rest).rows(connection).await?;
+    Ok(rows.iter().map(open).collect())
+}
+
+/// A page of matches, newest first, and how many there are in all.
+pub async fn search(
+    connection: &mut AnyConnection,
+    criteria: &SearchCriteria,
+    page: Page,
+) -> Result<(Vec<ReportListing>, i32)> {
+    let filter = filter(criteria);
     let rows = rows(connection, filter.clone(), page).await?;
     let total = match page.total(rows.len()) {
         Some(total) => total,
@@ -123,9 +139,10 @@ fn ambiguous(selector: &str, rows: &[Found]) -> Error {
 
 /// An id, the time of the last change, and an encoded listing.
 type Found = (String, i64, Vec<u8>);
+const SELECT_FOUND: &str = "SELECT report_id, updated_at, listing FROM reports WHERE TRUE";
 
 async fn rows(connection: &mut AnyConnection, filter: Sql, page: Page) -> Result<Vec<Found>> {
-    let select = sql!("SELECT report_id, updated_at, listing FROM reports WHERE TRUE").then(filter);
+    let select = sql!(SELECT_FOUND).then(filter);
     let order =
         sql!("ORDER BY updated_at DESC, report_id DESC LIMIT ? OFFSET ?", page.limit, page.offset);
     select.then(order).rows(connection).await
