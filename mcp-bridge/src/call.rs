@@ -1,9 +1,10 @@
 //! One client call, and the RPCs that are made for it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dossier_proto::{
     Caller, Connection, Error, ErrorKind, MAX_MESSAGE_BYTES, REQUEST_ID_HEADER, Result,
+    TRACE_HEADER, access,
     json::{self, UnknownKeys},
 };
 use prost::{
@@ -29,14 +30,14 @@ use tonic::{
 use crate::{Api, Bridge, Options, Output, tool::Object};
 
 /// Long enough for a daemon that has died to be replaced, or a pod to leave its Service.
-const RETRY_PAUSES: [Duration; 3] =
-    [Duration::from_millis(20), Duration::from_millis(200), Duration::from_millis(800)];
+const RETRY_PAUSES_MS: [u64; 4] = [0, 20, 200, 800];
 
 pub struct Call {
     bridge: Bridge,
     caller: Caller,
     /// Only for correlation: callers reuse it.
     pub request_id: String,
+    trace: Option<String>,
     pub(crate) progress: Option<(Peer<RoleServer>, ProgressToken)>,
 }
 
@@ -49,12 +50,26 @@ impl Bridge {
             bridge: self.clone(),
             caller,
             request_id: uuid::Uuid::new_v4().to_string(),
+            trace: None,
             progress: None,
         }
     }
 }
 
 impl Call {
+    /// Carries on an HTTP request: its checked caller, its id and its trace, but never its token.
+    pub fn continue_from(&mut self, request: &axum::http::request::Parts) {
+        if let Some(checked) = request.extensions.get::<Caller>() {
+            self.caller.identity = checked.identity.clone();
+            self.caller.scopes = checked.scopes.clone();
+        }
+        let header = |name| Some(request.headers.get(name)?.to_str().ok()?.to_owned());
+        self.trace = header(TRACE_HEADER);
+        if let Some(id) = header(REQUEST_ID_HEADER) {
+            self.request_id = id;
+        }
+    }
+
     pub fn options(&self) -> &Options {
         &self.bridge.options
     }
@@ -105,6 +120,9 @@ impl Call {
         if let Ok(id) = self.request_id[..self.request_id.floor_char_boundary(200)].parse() {
             request.metadata_mut().insert(REQUEST_ID_HEADER, id);
         }
+        if let Some(trace) = self.trace.as_ref().and_then(|trace| trace.parse().ok()) {
+            request.metadata_mut().insert(TRACE_HEADER, trace);
+        }
         request
     }
 
@@ -124,42 +142,43 @@ impl Call {
         if let Some(key) = &key {
             encoding::string::encode(key.number(), &uuid::Uuid::new_v4().to_string(), &mut request);
         }
-        let level =
-            method.method_descriptor_proto().options.as_ref().map(|it| it.idempotency_level());
         let is_safe =
-            key.is_some() || level.is_some_and(|it| it != IdempotencyLevel::IdempotencyUnknown);
-        let mut pauses = RETRY_PAUSES.iter().filter(|_| is_safe);
-        let request = Bytes::from(request);
+            key.is_some() || access::idempotency(method) != IdempotencyLevel::IdempotencyUnknown;
+        let mut pauses = RETRY_PAUSES_MS.into_iter().filter(|_| is_safe).map(Duration::from_millis);
+        let (request, began) = (Bytes::from(request), Instant::now());
+        let left = || access::deadline(method).map(|limit| limit.saturating_sub(began.elapsed()));
         loop {
-            match self.send_once(method, request.clone()).await {
-                Err(error) if error.kind == ErrorKind::Unavailable => match pauses.next() {
-                    Some(&pause) => tokio::time::sleep(pause).await,
-                    None => {
-                        let service = method.parent_service();
-                        return Err(error
-                            .context(format!("Cannot reach the {}", service.name()))
-                            .hint(
-                                "Check that the server runs (`dossier status`), then try again",
-                            ));
-                    }
-                },
+            let error = match self.send_once(method, request.clone(), left()).await {
+                Err(error) if error.kind == ErrorKind::Unavailable => error,
                 outcome => return outcome,
-            }
+            };
+            let Some(pause) = pauses.next().filter(|&it| left().is_none_or(|left| it < left))
+            else {
+                return Err(error
+                    .context(format!("Cannot reach the {}", method.parent_service().name()))
+                    .hint("Check that the server runs (`dossier status`), then try again"));
+            };
+            tokio::time::sleep(pause).await;
         }
     }
 
-    async fn send_once(&self, method: &MethodDescriptor, request: Bytes) -> Result<Bytes> {
+    async fn send_once(
+        &self,
+        method: &MethodDescriptor,
+        message: Bytes,
+        deadline: Option<Duration>,
+    ) -> Result<Bytes> {
         let service = method.parent_service();
         let api =
             if service.package_name() == "dossier.report.v1" { Api::Reports } else { Api::Search };
         let mut client =
             Grpc::new(self.connection(api).await?).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        client
-            .ready()
-            .await
-            .map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))?;
-        let path = format!("/{}/{}", service.full_name(), method.name()).try_into()?;
-        Ok(client.unary(self.request(request), path, Encoded).await?.into_inner())
+        client.ready().await?;
+        let mut request = self.request(message);
+        if let Some(deadline) = deadline {
+            request.set_timeout(deadline);
+        }
+        Ok(client.unary(request, access::path(method).try_into()?, Encoded).await?.into_inner())
     }
 }
 

@@ -17,6 +17,9 @@ impl Bridge {
     fn call_for(&self, context: &RequestContext<RoleServer>) -> Call {
         let client = context.client_info().map(|client| client.name).unwrap_or_default();
         let mut call = self.call(&client);
+        if let Some(request) = context.extensions.get() {
+            call.continue_from(request);
+        }
         call.progress =
             context.meta.get_progress_token().map(|token| (context.peer.clone(), token));
         call
@@ -54,9 +57,14 @@ impl ServerHandler for Bridge {
         let mut call = self.call_for(&context);
         let running = call.run_tool(&request.name, request.arguments.unwrap_or_default());
         let outcome = context.ct.run_until_cancelled(running).await;
-        match outcome.ok_or_else(|| ErrorData::internal_error("The call was cancelled", None))? {
+        let outcome =
+            outcome.ok_or_else(|| ErrorData::internal_error("The call was cancelled", None))?;
+        let tool = self.tools().map(|tool| tool.name).find(|name| *name == request.name);
+        let error = outcome.as_ref().err().map(|error| error.kind.name());
+        tracing::info!(tool, error, request_id = call.request_id, "tool call");
+        match outcome {
             Ok(output) => Ok(CallToolResult::from(output).into()),
-            Err(error) if !self.tools().any(|tool| tool.name == request.name) => {
+            Err(error) if tool.is_none() => {
                 Err(ErrorData::invalid_params(error.to_string(), None))
             }
             // As text only: some clients check structured content against a schema even here.

@@ -1,63 +1,71 @@
-//! A client's connection to a Dossier server.
+//! A client's connection to a Dossier server, or to all the replicas of one.
 
 use std::{
+    sync::Arc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use http::{HeaderValue, header::AUTHORIZATION};
-use tonic::{
-    body::Body,
-    transport::{Channel, Endpoint},
-};
-use tower::Service;
+use tonic::{Code, Status, body::Body, codegen::BoxFuture};
+use tower::{Service, ServiceExt};
 
-use crate::{Error, Result};
+use crate::{Error, Result, replicas::Replicas};
 
 /// The largest gRPC message that clients and servers accept.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// A channel that sends a bearer token with every call. Generated clients wrap it.
+/// A channel that sends a bearer token with every call, and spreads calls over every server that
+/// its address stands for. Generated clients wrap it.
 #[derive(Clone, Debug)]
 pub struct Connection {
-    channel: Channel,
+    replicas: Arc<Replicas>,
     authorization: HeaderValue,
 }
 
 impl Connection {
-    /// Connects on first use. `address` is a URL, or `host:port`.
+    /// Connects on first use. `address` is a URL or `host:port`, or several with commas between.
     pub fn lazy(address: &str, token: &str) -> Result<Self> {
-        let url =
-            if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
-        let endpoint = Endpoint::from_shared(url).map_err(|_| {
-            Error::invalid(format!("'{address}' is not a server address"))
-                .hint("Write it as http://host:port")
-        })?;
         let mut authorization = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| {
             Error::invalid("The token has characters that a header cannot carry")
                 .hint("Use printable ASCII in DOSSIER_TOKEN")
         })?;
         authorization.set_sensitive(true);
-        Ok(Self {
-            channel: endpoint.connect_timeout(CONNECT_TIMEOUT).connect_lazy(),
-            authorization,
-        })
+        Ok(Self { replicas: Replicas::new(address)?.into(), authorization })
     }
 }
 
 impl Service<http::Request<Body>> for Connection {
     type Response = http::Response<Body>;
-    type Error = tonic::transport::Error;
-    type Future = <Channel as Service<http::Request<Body>>>::Future;
+    type Error = Status;
+    type Future = BoxFuture<Self::Response, Status>;
 
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        self.channel.poll_ready(context)
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Status>> {
+        Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
         request.headers_mut().insert(AUTHORIZATION, self.authorization.clone());
-        self.channel.call(request)
+        let replicas = self.replicas.clone();
+        let unavailable = |error: Error| Status::unavailable(error.to_string());
+        Box::pin(async move {
+            let (replica, channel) = replicas.next().await.map_err(unavailable)?;
+            match channel.oneshot(request).await {
+                Ok(response) => {
+                    if grpc_code(response.headers()) == Code::Unavailable {
+                        replica.shun();
+                    }
+                    Ok(response)
+                }
+                Err(error) => {
+                    replica.disconnect().await;
+                    Err(unavailable(error.into()))
+                }
+            }
+        })
     }
+}
+
+/// The code of a gRPC response that failed before its first message, and else `Ok`.
+pub fn grpc_code(headers: &http::HeaderMap) -> Code {
+    headers.get(Status::GRPC_STATUS).map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
 }

@@ -1,14 +1,17 @@
 //! The only contract between Dossier's parts: the gRPC APIs, their JSON form, the shape of an
 //! error, and how to connect.
 
+pub mod access;
 mod caller;
 mod connect;
 mod error;
 pub mod json;
+mod replicas;
 pub mod time;
 
+pub use access::Scope;
 pub use caller::Caller;
-pub use connect::{Connection, MAX_MESSAGE_BYTES};
+pub use connect::{Connection, MAX_MESSAGE_BYTES, grpc_code};
 pub use error::{Candidate, Error, ErrorKind, Result, Violation, nearest};
 
 /// `dossier.report.v1`.
@@ -33,6 +36,9 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 
 /// The header that ties together the log lines of one call.
 pub const REQUEST_ID_HEADER: &str = "x-request-id";
+
+/// The W3C header that ties together the spans of one call.
+pub const TRACE_HEADER: &str = "traceparent";
 
 /// What a unary gRPC handler returns.
 pub type Reply<T> = std::result::Result<tonic::Response<T>, tonic::Status>;

@@ -48,6 +48,7 @@ impl Search {
             position: snapshot.position,
             scan: self.roots.progress(),
             database: self.settings.database.to_string(),
+            qdrant: None,
         }
     }
 

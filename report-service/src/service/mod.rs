@@ -78,7 +78,11 @@ impl ReportService for Reports {
         &self,
         request: Request<ValidateReportRequest>,
     ) -> Reply<ValidateReportResponse> {
-        reply(self.validate(Caller::of(&request), request.into_inner()).await)
+        let caller = Caller::of(&request);
+        if request.get_ref().fix_mode {
+            caller.require(&[dossier_proto::Scope::Write])?;
+        }
+        reply(self.validate(caller, request.into_inner()).await)
     }
 
     async fn search_citations(
