@@ -39,7 +39,7 @@ pub struct Document<'a> {
 #[derive(Default)]
 pub struct Chapter<'a> {
     pub title: &'a str,
-    pub prose: Option<Prose<'a>>,
+    pub prose: Option<Prose>,
     pub findings: Vec<Finding<'a>>,
     pub figures: Vec<Figure<'a>>,
 }

@@ -1,10 +1,10 @@
 //! A section's own text, made safe: it can run nothing and load nothing.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
 
 use ammonia::{Builder, UrlRelative};
 use dossier_proto::report::{ContentFormat, Section};
-use pulldown_cmark::{CowStr, Event, HeadingLevel, LinkType, Tag, TagEnd};
+use pulldown_cmark::{CowStr, Event, HeadingLevel, Tag, TagEnd};
 use regex::{Captures, Regex};
 
 use crate::{markdown, text::fold};
@@ -42,14 +42,14 @@ fn is_embedded_image(url: &str) -> bool {
     kind.is_some_and(|(kind, _)| ["png", "jpeg", "gif", "webp"].contains(&kind))
 }
 
-pub struct Prose<'a> {
-    text: &'a str,
+pub struct Prose {
+    text: String,
     format: ContentFormat,
 }
 
-impl<'a> Prose<'a> {
+impl Prose {
     /// The content or else the notes, less a first heading that only repeats the title.
-    pub fn of(section: &'a Section) -> Option<Self> {
+    pub fn of(section: &Section) -> Option<Self> {
         let (mut text, format) = match section.content.trim() {
             "" if section.notes_are_prompt => return None,
             "" => (section.notes.as_str(), ContentFormat::Markdown),
@@ -62,15 +62,20 @@ impl<'a> Prose<'a> {
             text = &text[heading.range.end..];
         }
         let text = text.trim_start_matches(['\r', '\n']).trim_end();
+        let text = if format == ContentFormat::Markdown {
+            with_literal_brackets(text)
+        } else {
+            text.to_owned()
+        };
         (!text.is_empty()).then_some(Self { text, format })
     }
 
     pub fn html(&self) -> String {
         let mut html = String::new();
         match self.format {
-            ContentFormat::Html => html += self.text,
+            ContentFormat::Html => html += &self.text,
             ContentFormat::Plain => {
-                let text = [Event::Text(self.text.into())].into_iter();
+                let text = [Event::Text(self.text.as_str().into())].into_iter();
                 pulldown_cmark::html::push_html(&mut html, text);
                 return format!("<p class=\"plain\">{html}</p>");
             }
@@ -94,12 +99,12 @@ impl<'a> Prose<'a> {
         }
     }
 
-    fn events(&self) -> impl Iterator<Item = Event<'a>> {
-        let shift = shift(&markdown::headings(self.text));
+    fn events(&self) -> impl Iterator<Item = Event<'_>> {
+        let shift = shift(&markdown::headings(&self.text));
         let lower =
             move |level| HeadingLevel::try_from(level as usize + shift).unwrap_or(HeadingLevel::H6);
         let mut linked = Vec::new();
-        markdown::parser(self.text).map(move |event| match event {
+        markdown::parser(&self.text).map(move |event| match event {
             Event::Start(Tag::Heading { level, id, classes, attrs }) => {
                 Event::Start(Tag::Heading { level: lower(level), id, classes, attrs })
             }
@@ -112,7 +117,6 @@ impl<'a> Prose<'a> {
                 })
             }
             Event::End(TagEnd::Image) if linked.pop() == Some(true) => Event::End(TagEnd::Link),
-            Event::InlineHtml(tag) if is_word_in_brackets(&tag) => Event::Text(tag),
             event => event,
         })
     }
@@ -126,9 +130,8 @@ impl<'a> Prose<'a> {
         markdown::parser(&followed).all(|event| match event {
             Event::Html(_) => false,
             Event::InlineHtml(tag) => matches!(&*tag, "<br>" | "<br/>" | "<br />"),
-            Event::Start(Tag::Image { dest_url, .. }) => is_embedded_image(&dest_url),
-            Event::Start(Tag::Link { dest_url, link_type, .. }) => {
-                link_type == LinkType::Email || is_safe_link(&dest_url) || dest_url.starts_with('#')
+            Event::Start(Tag::Image { dest_url, .. } | Tag::Link { dest_url, .. }) => {
+                !dest_url.contains(':') || is_safe_link(&dest_url) || is_embedded_image(&dest_url)
             }
             Event::Text(text) => {
                 last_text = text;
@@ -137,11 +140,11 @@ impl<'a> Prose<'a> {
             _ => true,
         }) && *last_text == *NEXT
             // A definition such as `[1]: address` would turn other sections' words into links.
-            && markdown::parser(self.text).reference_definitions().iter().next().is_none()
+            && markdown::parser(&self.text).reference_definitions().iter().next().is_none()
     }
 
     fn with_lower_headings(&self) -> String {
-        let headings = markdown::headings(self.text);
+        let headings = markdown::headings(&self.text);
         let (shift, mut text, mut copied) = (shift(&headings), String::new(), 0);
         for heading in headings.iter().filter(|_| shift > 0) {
             let source = self.text[heading.range.clone()].trim_end();
@@ -161,13 +164,23 @@ fn shift(headings: &[markdown::Heading]) -> usize {
     TOP_LEVEL.saturating_sub(headings.iter().map(|it| it.level).min().unwrap_or(TOP_LEVEL))
 }
 
-/// Such as the `<T>` of `Vec<T>`, which the sanitiser would drop as an unknown tag.
-fn is_word_in_brackets(tag: &str) -> bool {
-    static KNOWN: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        SANITISER.clone_tags().into_iter().chain(SANITISER.clone_clean_content_tags()).collect()
-    });
-    let word = tag.trim_matches(['<', '/', '>']).to_lowercase();
-    word.chars().all(|c| c.is_alphanumeric() || c == '-') && !KNOWN.contains(&word.as_str())
+/// Escapes each word in angle brackets that is never closed and is no allowed tag, such as the
+/// `<T>` of `Vec<T>`. The sanitiser would drop it, and after some words all that follows.
+fn with_literal_brackets(text: &str) -> String {
+    static CLOSING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"</([\w-]+)").expect("a valid pattern"));
+    let mut tags: HashSet<String> = SANITISER.clone_tags().into_iter().map(str::to_owned).collect();
+    tags.extend(CLOSING.captures_iter(text).map(|closing| closing[1].to_lowercase()));
+    let (mut escaped, mut copied) = (String::new(), 0);
+    for (event, range) in markdown::parser(text).into_offset_iter() {
+        let Event::InlineHtml(tag) = event else { continue };
+        let word = tag.trim_matches(['<', '>']).to_lowercase();
+        if word.chars().all(|c| c.is_alphanumeric() || c == '-') && !tags.contains(&word) {
+            escaped.extend([&text[copied..range.start], "&lt;"]);
+            copied = range.start + 1;
+        }
+    }
+    escaped + &text[copied..]
 }
 
 /// One line of text, written so that Markdown shows it literally.

@@ -27,17 +27,7 @@ pub fn repair(outline: &mut Outline, fallback_time: Timestamp) -> Vec<String> {
     }
     repair_metadata(outline, &mut notes);
 
-    let mut insights = layers(std::mem::take(&mut outline.insights)).into_iter();
-    let mut sections = layers(std::mem::take(&mut outline.sections)).into_iter();
-    while sections.len() + insights.len() > 0 {
-        let (sections, insights) = (sections.next(), insights.next());
-        join::absorb(
-            outline,
-            sections.unwrap_or_default(),
-            insights.unwrap_or_default(),
-            &mut notes,
-        );
-    }
+    separate_repeated_ids(outline, &mut notes);
 
     let known: HashSet<&String> = outline.insights.iter().map(Part::id).collect();
     for section in &mut outline.sections {
@@ -114,14 +104,29 @@ fn usable_tags(value: &Value) -> Vec<String> {
     texts.filter(|tag| limits::label(tag, limits::TAG_CHARS).is_ok()).take(limits::TAGS).collect()
 }
 
-/// The first part with each id, then the second with each, and so on. Ids repeat where a report
-/// was joined with its fork, so a layer is what one of the two brought.
-fn layers<P: Part>(parts: Vec<P>) -> Vec<Vec<P>> {
-    let (mut layers, mut uses) = (Vec::new(), HashMap::<String, usize>::new());
-    for part in parts {
+/// Ids repeat where a report was joined with its fork. This joins the two again, properly.
+fn separate_repeated_ids(outline: &mut Outline, notes: &mut Vec<String>) {
+    let mut insights = layers(std::mem::take(&mut outline.insights)).into_iter();
+    let mut sections = layers(std::mem::take(&mut outline.sections)).into_iter();
+    let mut places = Vec::new();
+    while sections.len() + insights.len() > 0 {
+        let ((their_places, sections), (_, insights)) =
+            (sections.next().unwrap_or_default(), insights.next().unwrap_or_default());
+        places.extend(their_places);
+        join::absorb(outline, sections, insights, notes);
+    }
+    let mut placed: Vec<_> = places.into_iter().zip(outline.sections.drain(..)).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    outline.sections.extend(placed.into_iter().map(|(_, section)| section));
+}
+
+/// The first part with each id, then the second with each, and so on, with the places they had.
+fn layers<P: Part>(parts: Vec<P>) -> Vec<(Vec<usize>, Vec<P>)> {
+    let (mut layers, mut uses) = (Vec::<(Vec<_>, Vec<_>)>::new(), HashMap::<String, usize>::new());
+    for (place, part) in parts.into_iter().enumerate() {
         let used = uses.entry(part.id().clone()).or_default();
-        layers.resize_with(layers.len().max(*used + 1), Vec::new);
-        layers[*used].push(part);
+        layers.resize_with(layers.len().max(*used + 1), Default::default);
+        layers[*used].extend([(place, part)]);
         *used += 1;
     }
     layers
