@@ -108,6 +108,12 @@ pub fn list(root: &Root) -> Result<Listing> {
     (source.list)(root)
 }
 
+/// Whether an input lies below a folder that could not be listed. If so, it has not gone.
+pub fn is_hidden(root: &Root, key: &str, problems: &[Problem]) -> bool {
+    let path = root.path.join(key);
+    problems.iter().any(|it| path != Path::new(&it.path) && path.starts_with(&it.path))
+}
+
 /// Reads one input. Credentials are already redacted from the result.
 pub fn read(root: &Root, input: &Input) -> Result<Reading> {
     let source = source_of(root)?;

@@ -40,6 +40,7 @@ struct Line<'a> {
     ai_title: Option<String>,
     #[serde(default)]
     summary: Value,
+    leaf_uuid: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -88,8 +89,10 @@ pub struct ClaudeCode {
     threads: BTreeMap<Option<String>, Thread>,
     seen: HashSet<String>,
     session_id: Option<String>,
-    /// Custom, generated and old-style, in order of preference.
-    titles: [Option<String>; 3],
+    custom_title: Option<String>,
+    ai_title: Option<String>,
+    /// Old-style titles, each with the message that it describes. That may be in another session.
+    summaries: Vec<(Option<String>, String)>,
 }
 
 pub fn recognises(line: &Value) -> bool {
@@ -103,9 +106,9 @@ impl Transcript for ClaudeCode {
     fn take(&mut self, line: &str) -> serde_json::Result<()> {
         let mut line: Line = serde_json::from_str(line)?;
         match line.kind.as_deref().unwrap_or_default() {
-            "custom-title" => self.titles[0] = line.custom_title,
-            "ai-title" => self.titles[1] = line.ai_title,
-            "summary" => self.titles[2] = line.summary.as_str().map(str::to_owned),
+            "custom-title" => self.custom_title = line.custom_title,
+            "ai-title" => self.ai_title = line.ai_title,
+            "summary" => self.summaries.push((line.leaf_uuid, json::string(&line.summary).into())),
             "user" | "assistant" | "attachment" => {
                 let flags = [line.is_meta, line.is_api_error_message, line.is_compact_summary];
                 let is_repeat = line.uuid.take().is_some_and(|uuid| !self.seen.insert(uuid));
@@ -123,7 +126,10 @@ impl Transcript for ClaudeCode {
         let stem = fields::stem(&file.with_file_name(files::name(file).trim_end_matches(".zst")));
         let is_agent_file = stem.starts_with("agent-");
         let parent = if is_agent_file { self.session_id } else { Some(stem.clone()) };
-        let mut title = self.titles.into_iter().flatten().find(|title| !title.trim().is_empty());
+        let is_here = |leaf: &Option<String>| leaf.as_ref().is_none_or(|it| self.seen.contains(it));
+        let summary = self.summaries.into_iter().rfind(|(leaf, _)| is_here(leaf));
+        let titles = [self.custom_title, self.ai_title, summary.map(|(_, title)| title)];
+        let mut title = titles.into_iter().flatten().find(|title| !title.trim().is_empty());
         let in_projects =
             |folder: &&Path| folder.parent().is_some_and(|it| it.ends_with("projects"));
         let folder = file.ancestors().skip(1).find(in_projects).or(file.parent());

@@ -44,6 +44,16 @@ fn a_session_is_spans_of_four_turns_under_its_best_title() {
 }
 
 #[test]
+fn an_old_style_title_counts_only_if_it_describes_this_session() {
+    let titled = |leaf| {
+        let summary = json!({"type": "summary", "summary": "Neaps", "leafUuid": leaf});
+        let found = read(&[summary, with(line("user", json!("Hello there")), "uuid", "u1")]);
+        found.get("s1:0").title.clone()
+    };
+    assert_eq!([titled("u1"), titled("elsewhere")], ["Neaps", "Hello there"]);
+}
+
+#[test]
 fn the_lines_of_one_reply_are_one_turn() {
     let mut reply = [
         line("assistant", json!([{"type": "thinking", "thinking": "noise"}])),
