@@ -2,7 +2,9 @@
 
 mod instance;
 mod mcp;
+mod plot;
 mod reports;
+mod search;
 mod timing;
 
 use std::path::PathBuf;
@@ -21,6 +23,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Benchmark {
+    /// Ranking, indexing speed and latency, beside LanceDB and ripgrep
+    Search(search::Search),
     /// Search, read and edit reports through MCP, and weigh a long history
     Reports(reports::Reports),
 }
@@ -29,6 +33,7 @@ fn main() -> Result<()> {
     let Arguments { binary, benchmark } = Arguments::parse();
     let binary = binary.canonicalize()?;
     match benchmark {
+        Benchmark::Search(benchmark) => benchmark.run(&binary),
         Benchmark::Reports(benchmark) => benchmark.run(&binary),
     }
 }
