@@ -68,6 +68,18 @@ impl Client {
         self.config.database_url.as_deref().map_or_else(embedded, Location::postgres)
     }
 
+    /// Where what is indexed would go, if that is not this machine.
+    pub fn destination(&self) -> Result<Option<String>> {
+        if let Some(url) = self.remote_url(Api::Search) {
+            return Ok(Some(url.to_owned()));
+        }
+        // The daemon takes its settings from the file alone.
+        let urls = [Config::read(&self.data_dir)?.database_url, self.config.database_url.clone()];
+        let mut stores = urls.into_iter().flatten().filter_map(|url| Location::postgres(&url).ok());
+        let is_remote = |it: &Location| matches!(it, Location::Postgres(url) if !is_loopback(url));
+        Ok(stores.find(is_remote).map(|store| store.to_string()))
+    }
+
     pub async fn connect(self, api: Api) -> Result<Connection> {
         let Some(url) = self.remote_url(api) else { return Ok(self.daemon().await?.1) };
         let remote = &mut self.state.lock().await.remote;
@@ -119,4 +131,12 @@ impl Client {
         }
         Ok(())
     }
+}
+
+/// Whether a URL names this machine. One without a host, or with a path for one, is a socket.
+pub fn is_loopback(url: &url::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
+    matches!(&*host, "" | "localhost")
+        || host.starts_with("%2f")
+        || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }

@@ -9,11 +9,11 @@ use std::{
 
 use clap::Args;
 use dossier_proto::{Error, Result};
-use dossier_search::Recency;
+use dossier_search::{Embedding, Recency};
 use dossier_sources::Root;
 use serde::Deserialize;
 
-use crate::data_dir::DataDir;
+use crate::{data_dir::DataDir, server::ServeSettings};
 
 pub const CONFIG_FILE: &str = "config.toml";
 
@@ -64,9 +64,38 @@ pub struct Flags {
         hide_short_help = true
     )]
     pub database_url: Option<String>,
+    /// Qdrant's gRPC port, in place of the embedded vector index
+    #[arg(
+        long,
+        global = true,
+        env = "DOSSIER_QDRANT_URL",
+        value_name = "URL",
+        hide_short_help = true
+    )]
+    pub qdrant_url: Option<String>,
     /// The embedding model: a Hugging Face name or a folder
     #[arg(long, global = true, env = "DOSSIER_MODEL", hide_short_help = true)]
     pub model: Option<String>,
+    /// An OpenAI-compatible endpoint that serves the model
+    #[arg(
+        long,
+        global = true,
+        env = "DOSSIER_EMBEDDING_URL",
+        value_name = "URL",
+        hide_env_values = true,
+        hide_short_help = true
+    )]
+    pub embedding_url: Option<String>,
+    /// The key for that endpoint
+    #[arg(
+        long,
+        global = true,
+        env = "DOSSIER_EMBEDDING_API_KEY",
+        value_name = "KEY",
+        hide_env_values = true,
+        hide_short_help = true
+    )]
+    pub embedding_api_key: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -77,13 +106,16 @@ pub struct Config {
     pub search_url: Option<String>,
     pub token: Option<String>,
     pub database_url: Option<String>,
+    pub qdrant_url: Option<String>,
     pub model: Option<String>,
     pub grpc_addr: Option<SocketAddr>,
     pub http_addr: Option<SocketAddr>,
     /// How long the daemon stays with no client and nothing to do.
     pub idle_exit_seconds: u64,
     pub keep_expired_transcripts: bool,
+    pub embedding: Embedding,
     pub recency: Recency,
+    pub serve: ServeSettings,
     pub roots: Vec<Root>,
 }
 
@@ -95,12 +127,15 @@ impl Default for Config {
             search_url: None,
             token: None,
             database_url: None,
+            qdrant_url: None,
             model: None,
             grpc_addr: None,
             http_addr: None,
             idle_exit_seconds: 30 * 60,
             keep_expired_transcripts: true,
+            embedding: Embedding::default(),
             recency: Recency::default(),
+            serve: ServeSettings::default(),
             roots: Vec::new(),
         }
     }
@@ -137,7 +172,13 @@ impl Config {
             search_url: pick(&flags.search_url, server.or(self.search_url).or(self.server.clone())),
             token: pick(&flags.token, self.token),
             database_url: pick(&flags.database_url, self.database_url),
+            qdrant_url: pick(&flags.qdrant_url, self.qdrant_url),
             model: pick(&flags.model, self.model),
+            embedding: Embedding {
+                url: pick(&flags.embedding_url, self.embedding.url),
+                api_key: pick(&flags.embedding_api_key, self.embedding.api_key),
+                ..self.embedding
+            },
             ..self
         }
     }

@@ -6,6 +6,7 @@ mod config;
 mod daemon;
 mod data_dir;
 mod progress;
+mod push;
 mod roots;
 mod server;
 mod terminal;
@@ -15,14 +16,11 @@ use std::process::ExitCode;
 use clap::Parser;
 use dossier_proto::{ErrorKind, Result};
 use tokio::runtime;
-use tracing_subscriber::EnvFilter;
 
 use self::{client::Client, commands::Command, config::Flags, terminal::Terminal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const DEFAULT_LOG_FILTER: &str = "warn,rmcp=error,hf_hub=error,tantivy=error";
 
 /// The memory and notebook of AI agents: search and living reports, over MCP and gRPC.
 #[derive(Parser)]
@@ -39,9 +37,8 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let filter = EnvFilter::try_from_env("DOSSIER_LOG").unwrap_or(DEFAULT_LOG_FILTER.into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    logs.with_ansi(console::colors_enabled_stderr()).init();
+    // Dependencies bring in two providers, and rustls will not choose between them.
+    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
 
     let terminal = Terminal { json: arguments.json };
     match run(arguments, terminal) {
@@ -56,7 +53,10 @@ fn main() -> ExitCode {
 fn run(Arguments { command, flags, .. }: Arguments, terminal: Terminal) -> Result<ExitCode> {
     let mut builder = match command {
         Command::Serve(_) => runtime::Builder::new_multi_thread(),
-        _ => runtime::Builder::new_current_thread(),
+        _ => {
+            server::telemetry::start(None, None)?;
+            runtime::Builder::new_current_thread()
+        }
     };
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(async { command.run(Client::new(flags, terminal)?).await });

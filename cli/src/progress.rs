@@ -60,7 +60,13 @@ pub async fn embedding(call: &Call, terminal: Terminal) -> Result<i32> {
         let backlog = backlog(&status);
         let model = status.model.unwrap_or_default();
         most = most.max(backlog);
-        if backlog == 0 {
+        let qdrant = status.qdrant.unwrap_or_default();
+        if !qdrant.error.is_empty() {
+            drop(bar);
+            terminal.warn(format!("{}. Search by meaning follows once it is back.", qdrant.error));
+            return Ok(backlog.max(qdrant.lag.try_into()?));
+        }
+        if backlog == 0 && (qdrant.lag == 0 || model.state() == ModelState::Unavailable) {
             return Ok(0);
         }
         if !model.error.is_empty() {

@@ -64,9 +64,7 @@ impl ServerHandler for Bridge {
         tracing::info!(tool, error, request_id = call.request_id, "tool call");
         match outcome {
             Ok(output) => Ok(CallToolResult::from(output).into()),
-            Err(error) if tool.is_none() => {
-                Err(ErrorData::invalid_params(error.to_string(), None))
-            }
+            Err(error) if tool.is_none() => Err(ErrorData::invalid_params(error.to_string(), None)),
             // As text only: some clients check structured content against a schema even here.
             Err(error) => {
                 let text = error_json(&error, &call.request_id).to_string();

@@ -26,15 +26,20 @@ impl Bridge {
         }
     }
 
-    /// The route `/mcp`. Requests from other sites are refused, and on a loopback address so are
-    /// those for any other host.
-    pub fn router(self, is_loopback: bool) -> axum::Router {
-        let config = StreamableHttpServerConfig::default()
+    /// The route `/mcp`. It refuses requests from sites other than loopback and `origins`, and if
+    /// `hosts` is given, those for any host but these and loopback.
+    pub fn router(self, hosts: Option<Vec<String>>, origins: Vec<String>) -> axum::Router {
+        let local =
+            ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"].map(String::from);
+        let mut config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(MAX_REQUEST_BYTES)
-            .with_allowed_origins(["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"]);
-        let config = if is_loopback { config } else { config.disable_allowed_hosts() };
+            .with_allowed_origins(origins.into_iter().chain(local));
+        match hosts {
+            Some(hosts) => config.allowed_hosts.extend(hosts),
+            None => config = config.disable_allowed_hosts(),
+        }
         let sessions = NeverSessionManager::default().into();
         let service = StreamableHttpService::new(move || Ok(self.clone()), sessions, config);
         axum::Router::new().route_service("/mcp", service)

@@ -50,5 +50,29 @@ CREATE TABLE vectors (
 );
 CREATE INDEX vectors_by_position ON vectors (model, position);
 
+-- Texts that a replica is embedding. A claim holds while the lease named after its holder does.
+CREATE TABLE claims (
+    model TEXT NOT NULL,
+    text_key BIGINT NOT NULL,
+    holder TEXT NOT NULL,
+    PRIMARY KEY (model, text_key)
+);
+
+-- Work that one replica does at a time, and how far it has come.
+CREATE TABLE leases (
+    name TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    progress TEXT NOT NULL
+);
+
+-- Roots that are read on other machines, as of their last completed push.
+CREATE TABLE pushed_roots (
+    root TEXT PRIMARY KEY,
+    owner TEXT NOT NULL,
+    files BIGINT NOT NULL,
+    time BIGINT NOT NULL
+);
+
 CREATE TABLE receipts (key TEXT PRIMARY KEY, time BIGINT NOT NULL, reply BLOB NOT NULL);
 CREATE INDEX receipts_by_time ON receipts (time);

@@ -38,7 +38,8 @@ impl SearchService for Search {
         &self,
         request: Request<DeleteDocumentsRequest>,
     ) -> Reply<DeleteDocumentsResponse> {
-        Ok(Response::new(self.delete(request.into_inner()).await?))
+        let caller = Caller::of(&request);
+        Ok(Response::new(self.delete(request.into_inner(), &caller).await?))
     }
 
     async fn refresh(&self, request: Request<RefreshRequest>) -> Reply<RefreshResponse> {
@@ -47,12 +48,13 @@ impl SearchService for Search {
     }
 
     async fn remove_root(&self, request: Request<RemoveRootRequest>) -> Reply<RemoveRootResponse> {
-        Ok(Response::new(self.drop_root(request.into_inner()).await?))
+        let caller = Caller::of(&request);
+        Ok(Response::new(self.drop_root(request.into_inner(), &caller).await?))
     }
 
     async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
         self.started().await;
         self.embedder.settled().await;
-        Ok(Response::new(self.status(&Caller::of(&request))))
+        Ok(Response::new(self.full_status(&Caller::of(&request)).await?))
     }
 }

@@ -1,14 +1,14 @@
 //! Documents that arrive through the API: ingested rows and clips.
 
 use dossier_proto::{
-    Error, Result, json,
+    Caller, Error, ErrorKind, Result, json,
     search::{
         DeleteDocumentsRequest, DeleteDocumentsResponse, Document, IngestRequest, IngestResponse,
         Label, Part, PutDocumentRequest, PutDocumentResponse, RejectedRow, Row,
     },
     time,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use prost::Message;
 use tonic::Streaming;
 
@@ -84,7 +84,12 @@ impl Search {
     pub(crate) async fn delete(
         &self,
         request: DeleteDocumentsRequest,
+        caller: &Caller,
     ) -> Result<DeleteDocumentsResponse> {
+        if request.doc_ids.iter().any(|id| id.starts_with("report:")) {
+            let message = "Only the report service writes the source 'report'";
+            return Err(Error::new(ErrorKind::PermissionDenied, message).hint("Edit the report"));
+        }
         let key = &request.idempotency_key;
         let mut edit = self.store.edit().await?;
         let reply = match edit.replay(key).await? {
@@ -95,6 +100,7 @@ impl Search {
                 ids.sort_unstable();
                 ids.dedup();
                 let entries = edit.entries(Lookup::Ids, &ids).await?;
+                self.check_deletable(&entries, caller).await?;
                 edit.delete(&entries).await?;
                 let deleted = entries.len() as i32;
                 edit.commit_with(key, |position| DeleteDocumentsResponse { deleted, position })
@@ -103,6 +109,14 @@ impl Search {
         };
         self.index.reach(reply.position).await?;
         Ok(reply)
+    }
+
+    async fn check_deletable(&self, entries: &[Entry], caller: &Caller) -> Result<()> {
+        let roots: HashSet<&str> = entries.iter().map(|entry| entry.owner.root.as_str()).collect();
+        for root in roots.into_iter().filter(|root| !root.is_empty()) {
+            self.check_owner(root, caller).await?;
+        }
+        Ok(())
     }
 
     async fn store_rows(&self, batch: IngestRequest, by_agent: bool) -> Result<IngestResponse> {

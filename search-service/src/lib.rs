@@ -11,24 +11,34 @@ mod index;
 mod ingest;
 mod lines;
 mod navigate;
+mod qdrant;
 mod roots;
 mod status;
 mod store;
 mod text;
 
-use std::{ops::Deref, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    ops::Deref,
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use dossier_proto::Result;
 use dossier_sql::Location;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use embed::DEFAULT_MODEL;
+pub use embed::{DEFAULT_MODEL, Embedding, Pooling};
 pub use find::Recency;
+pub use qdrant::QdrantSettings;
 pub use roots::RootList;
+pub use status::Load;
 
 use self::{
-    embed::{Embedder, VectorIndex},
+    embed::{Embedder, Supply, VectorIndex},
+    find::VectorSearch,
     index::Index,
+    qdrant::{Mirror, Qdrant},
     roots::Roots,
     store::Store,
 };
@@ -45,10 +55,13 @@ pub struct Settings {
     pub index_folder: PathBuf,
     /// A hub name or a folder.
     pub model: String,
+    pub embedding: Embedding,
     pub recency: Recency,
     /// Whether a transcript stays searchable after its file has gone.
     pub keep_expired: bool,
     pub roots: RootList,
+    /// Where vectors are searched, if not in this process.
+    pub qdrant: Option<QdrantSettings>,
 }
 
 impl Settings {
@@ -58,10 +71,17 @@ impl Settings {
             database,
             index_folder,
             model: DEFAULT_MODEL.to_owned(),
+            embedding: Embedding::default(),
             recency: Recency::default(),
             keep_expired: true,
             roots: Box::new(|| Ok(Vec::new())),
+            qdrant: None,
         }
+    }
+
+    /// Whether other replicas can be using the store.
+    fn is_shared(&self) -> bool {
+        matches!(self.database, Location::Postgres(_))
     }
 }
 
@@ -74,7 +94,11 @@ pub struct Parts {
     store: Store,
     index: Arc<Index>,
     vectors: Arc<VectorIndex>,
+    /// `vectors`, or Qdrant.
+    meaning: Arc<dyn VectorSearch>,
+    mirror: Option<Mirror>,
     embedder: Arc<Embedder>,
+    embedded: Arc<AtomicU64>,
     roots: Roots,
     tasks: TaskTracker,
     caught_up: CancellationToken,
@@ -87,17 +111,52 @@ impl Search {
         let store = Store::open(&settings.database).await?;
         store.trim_log().await?;
         let vectors = Arc::<VectorIndex>::default();
-        let poll = matches!(settings.database, Location::Postgres(_)).then_some(SHARED_STORE_POLL);
+        let is_shared = settings.is_shared();
+        let poll = is_shared.then_some(SHARED_STORE_POLL);
         let folder = settings.index_folder.clone();
         let (index, follower) = Index::open(folder, store.clone(), vectors.clone(), poll).await?;
-        let embedder = Arc::new(Embedder::new(&settings.model));
-        let embedding = embedder.clone().run(store.clone(), index.clone(), vectors.clone());
+        let embedder = Arc::new(Embedder::new(&settings.model, settings.embedding.clone()));
+        let qdrant = settings.qdrant.clone().map(Qdrant::new).transpose()?.map(Arc::new);
+        let supply = Supply {
+            store: store.clone(),
+            index: index.clone(),
+            vectors: vectors.clone(),
+            is_shared,
+            holds_vectors: qdrant.is_none(),
+            embedded: Arc::default(),
+        };
+        let embedded = supply.embedded.clone();
+        let meaning: Arc<dyn VectorSearch> = match &qdrant {
+            Some(qdrant) => qdrant.clone(),
+            None => vectors.clone(),
+        };
+        let mirror = qdrant.map(|qdrant| Mirror {
+            qdrant,
+            supply: supply.clone(),
+            embedder: embedder.clone(),
+        });
+        let embedding = embedder.clone().run(supply);
 
         let (roots, tasks, caught_up, stop) = Default::default();
-        let search =
-            Self(Arc::new(Parts { settings, store, index, vectors, embedder, roots, tasks, caught_up, stop }));
+        let search = Self(Arc::new(Parts {
+            settings,
+            store,
+            index,
+            vectors,
+            meaning,
+            mirror,
+            embedder,
+            embedded,
+            roots,
+            tasks,
+            caught_up,
+            stop,
+        }));
         search.spawn(follower.run());
         search.spawn(embedding);
+        if let Some(mirror) = search.mirror.clone() {
+            search.spawn(mirror.run());
+        }
         search.start_roots()?;
         let (index, caught_up) = (search.index.clone(), search.caught_up.clone().drop_guard());
         search.spawn(async move {
@@ -112,7 +171,28 @@ impl Search {
         self.stop.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        if self.mirror.is_some() {
+            let _ = self.store.release_leases().await;
+        }
         self.store.close().await;
+    }
+
+    /// Returns once the index holds all that the store held at the start.
+    pub async fn indexed(&self) {
+        // Asked each time, as a store that was restored meanwhile may end earlier.
+        let mut position = i64::MAX;
+        loop {
+            position = position.min(self.index.head());
+            let reached = tokio::time::timeout(CATCH_UP_PATIENCE, self.index.reach(position));
+            if let Ok(Ok(())) = reached.await {
+                return;
+            }
+        }
+    }
+
+    /// Returns once search by meaning works, or is known not to.
+    pub async fn model_decided(&self) {
+        self.embedder.decided().await;
     }
 
     /// Just after a start, waits briefly for what changed while the service was not running.

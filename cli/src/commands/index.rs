@@ -8,12 +8,13 @@ use dossier_proto::{
     Error, Result, json,
     search::{RefreshRequest, RefreshResponse, RemoveRootRequest, RemoveRootResponse},
 };
-use dossier_sources::{SOURCES, Source};
-use serde_json::json;
+use dossier_sources::{Root, SOURCES, Source};
+use serde_json::{Value, json};
 
 use crate::{
     client::Client,
     progress,
+    push::push,
     roots::{Registry, Wanted, usual_places},
     terminal::{Terminal, counted},
 };
@@ -24,7 +25,8 @@ const MAX_PROBLEMS_SHOWN: usize = 50;
 #[command(after_help = "Examples:
   dossier index ~/notes
   dossier index src --glob '*.rs' --exclude 'generated/'
-  dossier index --source conversation")]
+  dossier index --source conversation
+  dossier index ./handbook --server https://dossier.example.com:7410")]
 pub struct Index {
     /// Folders or files. With none: refresh all, or with --source, register its usual places
     paths: Vec<PathBuf>,
@@ -49,6 +51,9 @@ pub struct Index {
     /// Return once keyword search works, and leave embedding to the daemon
     #[arg(long)]
     no_wait: bool,
+    /// Let conversations or browser history go to a server, where all who may read can read them
+    #[arg(long)]
+    share_private: bool,
 }
 
 impl Index {
@@ -60,11 +65,8 @@ impl Index {
                 return Err(Error::invalid("--glob and --exclude need a PATH")
                     .hint("Name the folder that they apply to"));
             }
-        } else if let Some(url) = client.remote_url(Api::Search) {
-            return Err(Error::invalid(format!(
-                "The server at {url} reads only the roots in its own configuration"
-            ))
-            .hint("Run `dossier index` on that server, or send rows with `dossier ingest`"));
+        } else if client.remote_url(Api::Search).is_some() {
+            return self.run_remotely(&client, &call).await;
         } else {
             // A daemon that starts later would scan the new roots before this command asks it to.
             client.daemon().await?;
@@ -73,14 +75,11 @@ impl Index {
                 self.paths
                     .iter()
                     .try_for_each(|path| registry.remove(path, self.source.as_deref()))?;
-                let deleted = save(registry, &call).await?;
-                terminal.result(
-                    || json!({"docs_deleted": deleted}),
-                    || format!("Removed {}.", counted(deleted, "document")),
-                );
+                report_removal(terminal, save(registry, &call).await?);
                 return Ok(());
             }
             let source = self.source()?;
+            self.check_privacy(source, &client)?;
             request.source = source.name.to_owned();
             request.names = self.register(&mut registry, source, &client)?;
             save(registry, &call).await?;
@@ -93,14 +92,78 @@ impl Index {
                 return Ok(());
             }
         };
-        report_scan(terminal, &scanned);
-        let backlog = progress::finish(&call, terminal, self.no_wait).await?;
+        self.finish(&call, terminal, json::write(&scanned), &scanned).await
+    }
+
+    /// Pushes the paths to a server, or removes them from it. Nothing is recorded here.
+    async fn run_remotely(&self, client: &Client, call: &Call) -> Result<()> {
+        let source = self.source()?;
+        let paths = if self.paths.is_empty() { usual_places(source)? } else { self.paths.clone() };
+        let mut roots: Vec<Root> = Vec::new();
+        for path in paths {
+            let path = path.canonicalize().or_else(|_| std::path::absolute(&path))?;
+            let own_name = || path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let mut name = self.name.clone().unwrap_or_else(own_name);
+            if self.paths.is_empty() {
+                // Everyone's usual places have the same names.
+                name = format!(
+                    "{name}-{}",
+                    &blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..8]
+                );
+            }
+            if roots.iter().any(|root| root.name == name) {
+                return Err(Error::invalid(format!("Two of the paths would be named '{name}'"))
+                    .hint("Push each with its own command and its own --name"));
+            }
+            let (globs, excludes) = (self.glob.clone(), self.exclude.clone());
+            roots.push(Root { name, path, source: source.name.to_owned(), globs, excludes });
+        }
+        if self.remove {
+            let known = progress::status(call).await?.roots;
+            let is_known = |root: &&Root| {
+                known.iter().any(|it| (&it.source, &it.name) == (&root.source, &root.name))
+            };
+            if let Some(unknown) = roots.iter().find(|root| !is_known(root)) {
+                return Err(Error::not_found(format!("The server has no root '{}'", unknown.name))
+                    .hint("`dossier status` lists the roots"));
+            }
+            report_removal(client.terminal, remove(roots, call).await?);
+            return Ok(());
+        }
+        self.check_privacy(source, client)?;
+        let (mut pushed, mut position) = (RefreshResponse::default(), 0);
+        for root in roots {
+            position = push(call, root, self.force, &mut pushed).await?;
+        }
+        let mut reply = json::write(&pushed);
+        reply["position"] = position.into();
+        self.finish(call, client.terminal, reply, &pushed).await
+    }
+
+    async fn finish(
+        &self,
+        call: &Call,
+        terminal: Terminal,
+        mut reply: Value,
+        scanned: &RefreshResponse,
+    ) -> Result<()> {
+        report_scan(terminal, scanned);
+        reply["backlog"] = progress::finish(call, terminal, self.no_wait).await?.into();
         if terminal.json {
-            let mut reply = json::write(&scanned);
-            reply["backlog"] = backlog.into();
             terminal.result(|| reply, String::new);
         }
         Ok(())
+    }
+
+    fn check_privacy(&self, source: &Source, client: &Client) -> Result<()> {
+        match client.destination()? {
+            Some(place) if source.private && !self.share_private => Err(Error::invalid(format!(
+                "The source {} is private, and would be sent to {place}",
+                source.name
+            ))
+            .hint("Everyone who can search there could read it. To go ahead, add --share-private")),
+            _ => Ok(()),
+        }
     }
 
     fn source(&self) -> Result<&'static Source> {
@@ -144,12 +207,23 @@ impl Index {
 
 /// Saves the roots, and deletes the documents of those that have gone. Returns their number.
 async fn save(registry: Registry<'_>, call: &Call) -> Result<i32> {
+    remove(registry.save()?, call).await
+}
+
+async fn remove(roots: Vec<Root>, call: &Call) -> Result<i32> {
     let mut deleted = 0;
-    for root in registry.save()? {
+    for root in roots {
         let request = RemoveRootRequest { source: root.source, name: root.name };
         deleted += call.send::<RemoveRootResponse>(&request).await?.deleted;
     }
     Ok(deleted)
+}
+
+fn report_removal(terminal: Terminal, deleted: i32) {
+    terminal.result(
+        || json!({"docs_deleted": deleted}),
+        || format!("Removed {}.", counted(deleted, "document")),
+    );
 }
 
 pub fn report_scan(terminal: Terminal, scanned: &RefreshResponse) {

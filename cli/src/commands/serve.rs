@@ -13,7 +13,7 @@ use crate::{
     data_dir::DataDir,
     progress,
     roots::{Registry, Wanted},
-    server::{Role, Server},
+    server::{LogFormat, Role, ServeSettings, Server, telemetry},
 };
 
 #[derive(Args)]
@@ -33,12 +33,19 @@ pub struct Serve {
     /// Run as the local daemon: on free ports, with only the settings of config.toml
     #[arg(long, hide = true)]
     daemon: bool,
+    #[command(flatten)]
+    settings: Box<ServeSettings>,
 }
 
 impl Serve {
     pub async fn run(self, client: Client) -> Result<()> {
         let client =
             Client::with_config(client.data_dir.clone(), self.config(&client)?, client.terminal);
+        let role = |role: &Role| format!("-{role:?}").to_lowercase();
+        let service = format!("dossier{}", String::from_iter(self.roles.iter().map(role)));
+        // A daemon has the variables of whichever client started it, which must change nothing.
+        let service = (!self.daemon).then_some(service);
+        let _tracer = telemetry::start(client.config.serve.log_format, service)?;
         if self.daemon {
             return Server::start(&client, &self.roles, true).await?.run(async { Ok(()) }).await;
         }
@@ -50,19 +57,29 @@ impl Serve {
         let server = Server::start(&client, &self.roles, false).await?;
         let (grpc_addr, http_addr, client) =
             (server.grpc_addr, server.http_addr, server.client.clone());
+        let scheme = if client.config.serve.tls_cert.is_some() { "https" } else { "http" };
         let mcp_url = http_addr
             .filter(|_| self.roles.contains(&Role::Bridge))
-            .map(|at| format!("http://{at}/mcp"));
+            .map(|at| format!("{scheme}://{at}/mcp"));
         let welcome = async {
             if !self.paths.is_empty() {
                 self.index(&client).await?;
             }
             let pid = std::process::id();
-            client.terminal.result(
+            let [grpc, http] = [grpc_addr, http_addr].map(|at| at.map(tracing::field::display));
+            tracing::info!(grpc, http, "serving");
+            // Prose would break a log of JSON lines.
+            let is_logged = client.config.serve.log_format == Some(LogFormat::Json);
+            if client.terminal.json || !is_logged {
+                client.terminal.result(
                 || json!({"pid": pid, "grpc_addr": grpc_addr, "http_addr": http_addr, "mcp_url": mcp_url}),
                 || how_to_connect(&client, grpc_addr, mcp_url.as_deref(), has_search && self.roles.contains(&Role::Report)),
             );
+            }
+            // A replica must outlive an outage of its store, and has nobody watching a bar.
+            let is_watched = !self.paths.is_empty() || client.config.database_url.is_none();
             if has_search
+                && is_watched
                 && progress::embedding(&client.call(), client.terminal).await? == 0
                 && !self.paths.is_empty()
             {
@@ -86,6 +103,7 @@ impl Serve {
         Ok(Config {
             grpc_addr: self.grpc_addr.or(config.grpc_addr),
             http_addr: self.http_addr.or(config.http_addr),
+            serve: self.settings.clone().or(config.serve.clone()),
             ..config
         })
     }

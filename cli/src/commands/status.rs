@@ -49,6 +49,13 @@ fn describe(status: &GetStatusResponse) -> String {
     if !model.error.is_empty() {
         let _ = writeln!(text, "          {}", model.error);
     }
+    if let Some(qdrant) = &status.qdrant {
+        let _ = writeln!(
+            text,
+            "Qdrant    {}, {} behind {}",
+            qdrant.collection, qdrant.lag, qdrant.error
+        );
+    }
     if let Some(scan) = &status.scan {
         let _ = writeln!(
             text,
@@ -79,7 +86,7 @@ fn describe_root(root: &RootStatus) -> String {
         "\nRoot '{}' ({}): {}\n  {}, {}, {} to embed, {}\n",
         root.name,
         root.source,
-        root.path,
+        if root.owner.is_empty() { root.path.clone() } else { format!("pushed by {}", root.owner) },
         counted(root.files, "file"),
         counted(root.documents, "document"),
         counted(root.backlog, "passage"),

@@ -1,11 +1,9 @@
 //! The tower layers around every route, gRPC and HTTP alike.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -14,98 +12,214 @@ use axum::{
     middleware::{Next, from_fn, from_fn_with_state},
     response::{IntoResponse, Response},
 };
-use dossier_proto::{Caller, Error, ErrorKind, REQUEST_ID_HEADER};
+use dossier_proto::{Error, ErrorKind, REQUEST_ID_HEADER, Scope, access, grpc_code, json};
 use http::{
     StatusCode,
-    header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE},
+    header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
 };
-use subtle::ConstantTimeEq;
-use tonic::Status;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::Semaphore;
+use tonic::{Code, Status};
 use tower::ServiceBuilder;
-use tower_http::{
-    request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer},
-    trace::TraceLayer,
-};
+use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
+use tracing::{Instrument, field::Empty};
 
-/// The longest that any call takes. A gRPC caller can ask for less.
-const DEADLINE: Duration = Duration::from_secs(120);
-/// These take as long as their input is large.
-const WITHOUT_DEADLINE: [&str; 4] = ["/Ingest", "/Refresh", "/RemoveRoot", "/ImportReport"];
-const WITHOUT_TOKEN: [&str; 3] = ["/healthz", "/readyz", "/grpc.health.v1.Health/"];
-/// The name that history records for whoever holds the token.
-const IDENTITY: &str = "owner";
+use super::{gate::Gate, health::Health, metrics::Metrics, oidc, telemetry};
 
-/// Admits the callers that have the token, and counts them.
-pub struct Gate {
-    token: String,
-    admitted: AtomicU64,
+/// These need no token, and are neither counted nor shed.
+const OPEN: [&str; 4] = ["/healthz", "/readyz", "/grpc.health.v1.Health/", oidc::METADATA_PATH];
+/// Routes other than RPCs that logs and metrics tell apart. Any credential opens them: what MCP
+/// does for a caller is checked as the RPCs that it makes.
+const NAMED: [&str; 2] = ["/mcp", "/metrics"];
+
+struct Rpc {
+    name: String,
+    scopes: &'static [Scope],
+    deadline: Option<Duration>,
+    is_search: bool,
 }
 
-impl Gate {
-    pub fn new(token: &str) -> Self {
-        Self { token: token.to_owned(), admitted: 0.into() }
+static RPCS: LazyLock<HashMap<String, Rpc>> = LazyLock::new(|| {
+    let mut rpcs = HashMap::new();
+    for service in json::pool().services() {
+        for method in service.methods() {
+            let rpc = Rpc {
+                name: method.name().to_owned(),
+                scopes: access::required(&method),
+                deadline: access::deadline(&method),
+                is_search: service.package_name() == "dossier.search.v1",
+            };
+            rpcs.insert(access::path(&method), rpc);
+        }
     }
+    rpcs
+});
 
-    pub fn admitted(&self) -> u64 {
-        self.admitted.load(Ordering::Relaxed)
-    }
+#[derive(Clone)]
+pub struct Layers {
+    pub gate: Arc<Gate>,
+    pub health: Arc<Health>,
+    pub metrics: Arc<Metrics>,
+    pub max_calls: usize,
+}
 
-    fn admits(&self, request: &Request) -> bool {
-        let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        header.and_then(|header| header.split_once(' ')).is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && token.trim().as_bytes().ct_eq(self.token.as_bytes()).into()
-        })
+impl Layers {
+    /// Outermost first: a refusal is logged under its request id, only admitted calls take up room,
+    /// and only those with room are timed. Each port has its own room, as MCP calls make RPCs.
+    pub fn wrap(&self, routes: Router) -> Router {
+        let room = Arc::new(Semaphore::new(self.max_calls));
+        routes.layer(
+            ServiceBuilder::new()
+                .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
+                .layer(PropagateRequestIdLayer::x_request_id())
+                .layer(from_fn_with_state(self.metrics.clone(), observe))
+                .layer(from_fn_with_state(self.gate.clone(), authorize))
+                .layer(from_fn_with_state((self.clone(), room), shed))
+                .layer(from_fn(enforce_deadline)),
+        )
     }
 }
 
-/// Outermost first: a refusal is traced under its request id, and only admitted calls are timed.
-pub fn wrap(routes: Router, gate: &Arc<Gate>) -> Router {
-    let span = |request: &Request| {
-        let id = request.headers().get(REQUEST_ID_HEADER).and_then(|id| id.to_str().ok());
-        tracing::error_span!("call", path = request.uri().path(), request_id = id)
+async fn observe(
+    State(metrics): State<Arc<Metrics>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    if is_open(&request) {
+        return next.run(request).await;
+    }
+    let named = || NAMED.into_iter().find(|path| *path == request.uri().path());
+    let method = rpc(&request).map(|rpc| rpc.name.as_str()).or_else(named).unwrap_or("other");
+    let span = tracing::error_span!(
+        "call",
+        otel.name = method,
+        otel.kind = "server",
+        otel.status_code = Empty,
+        request_id = request_id(&request),
+        identity = Empty,
+        code = Empty,
+    );
+    telemetry::continue_trace(&span, request.headers_mut());
+    let (is_grpc, began) = (is_grpc(&request), Instant::now());
+    let response = next.run(request).instrument(span.clone()).await;
+
+    let (took, status) = (began.elapsed(), response.status());
+    let code = match is_grpc {
+        true => format!("{:?}", grpc_code(response.headers())),
+        false => status.as_str().to_owned(),
     };
-    routes.layer(
-        ServiceBuilder::new()
-            .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
-            .layer(PropagateRequestIdLayer::x_request_id())
-            .layer(TraceLayer::new_for_http().make_span_with(span))
-            .layer(from_fn_with_state(gate.clone(), authenticate))
-            .layer(from_fn(enforce_deadline)),
-    )
+    metrics.record(method, &code, took);
+    span.record("code", &code);
+    // Other messages can repeat what the caller sent.
+    let fault =
+        Status::from_header_map(response.headers()).filter(|it| it.code() == Code::Internal);
+    if fault.is_some() || status.is_server_error() {
+        span.record("otel.status_code", "error");
+    }
+    let milliseconds = took.as_micros() as f64 / 1e3;
+    span.in_scope(|| match fault {
+        Some(fault) => tracing::error!(method, code, milliseconds, cause = fault.message(), "call"),
+        None => tracing::info!(method, code, milliseconds, "call"),
+    });
+    response
 }
 
-async fn authenticate(State(gate): State<Arc<Gate>>, mut request: Request, next: Next) -> Response {
-    if WITHOUT_TOKEN.iter().any(|open| request.uri().path().starts_with(open)) {
+async fn authorize(State(gate): State<Arc<Gate>>, mut request: Request, next: Next) -> Response {
+    if is_open(&request) {
         return next.run(request).await;
     }
-    if gate.admits(&request) {
-        gate.admitted.fetch_add(1, Ordering::Relaxed);
-        request.extensions_mut().insert(Caller { identity: IDENTITY.into(), ..Caller::default() });
+    let caller = gate.admit(request.headers()).await.and_then(|caller| {
+        tracing::Span::current().record("identity", &caller.identity);
+        rpc(&request).map_or(Ok(()), |rpc| caller.require(rpc.scopes)).map(|()| caller)
+    });
+    match caller {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
+        Err(error) if error.kind == ErrorKind::Unauthenticated && !is_grpc(&request) => {
+            let challenge = gate.oidc.as_ref().and_then(oidc::Oidc::challenge);
+            let challenge = [(WWW_AUTHENTICATE, challenge.unwrap_or_else(|| "Bearer".into()))];
+            (challenge, refuse(&request, error)).into_response()
+        }
+        Err(error) => refuse(&request, error),
+    }
+}
+
+/// Refuses at once what another replica may be able to do.
+async fn shed(
+    State((layers, room)): State<(Layers, Arc<Semaphore>)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if is_open(&request) || request.uri().path() == "/metrics" {
         return next.run(request).await;
     }
-    let error = Error::new(ErrorKind::Unauthenticated, "The bearer token is missing or wrong")
-        .hint("Send `Authorization: Bearer TOKEN`, with the server's DOSSIER_TOKEN or the file `token` in its data directory");
-    if is_grpc(&request) {
-        return Status::from(error).into_http();
+    let unavailable =
+        |message| Error::new(ErrorKind::Unavailable, message).hint("Try again shortly");
+    if rpc(&request).is_some_and(|rpc| rpc.is_search) && layers.health.is_catching_up() {
+        return refuse(&request, unavailable("This replica is still catching up"));
     }
-    let headers = [(WWW_AUTHENTICATE, "Bearer"), (CONTENT_TYPE, "application/json")];
-    (StatusCode::UNAUTHORIZED, headers, dossier_mcp::error_json(&error, "").to_string())
-        .into_response()
+    let Ok(_place) = room.try_acquire() else {
+        return refuse(&request, unavailable("The server is overloaded"));
+    };
+    let _counted = UnderWay::new(&layers.metrics.under_way);
+    next.run(request).await
+}
+
+/// Counts a call until it is answered, or its caller leaves.
+struct UnderWay<'a>(&'a Gauge);
+
+impl<'a> UnderWay<'a> {
+    fn new(gauge: &'a Gauge) -> Self {
+        gauge.inc();
+        Self(gauge)
+    }
+}
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
 }
 
 async fn enforce_deadline(request: Request, next: Next) -> Response {
-    if WITHOUT_DEADLINE.iter().any(|method| request.uri().path().ends_with(method)) {
+    let Some(deadline) = rpc(&request).map_or(Some(access::DEADLINE), |rpc| rpc.deadline) else {
         return next.run(request).await;
-    }
+    };
     let is_grpc = is_grpc(&request);
-    tokio::time::timeout(DEADLINE, next.run(request)).await.unwrap_or_else(|_| {
-        let message = format!("The call took more than {} s", DEADLINE.as_secs());
+    tokio::time::timeout(deadline, next.run(request)).await.unwrap_or_else(|_| {
+        let message = format!("The call took more than {} s", deadline.as_secs());
         match is_grpc {
             true => Status::deadline_exceeded(message).into_http(),
             false => (StatusCode::GATEWAY_TIMEOUT, message).into_response(),
         }
     })
+}
+
+fn refuse(request: &Request, error: Error) -> Response {
+    if is_grpc(request) {
+        return Status::from(error).into_http();
+    }
+    let (status, retry) = match error.kind {
+        ErrorKind::Unauthenticated => (StatusCode::UNAUTHORIZED, None),
+        ErrorKind::PermissionDenied => (StatusCode::FORBIDDEN, None),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, Some([(RETRY_AFTER, "1")])),
+    };
+    let body = dossier_mcp::error_json(&error, request_id(request)).to_string();
+    (status, retry, [(CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+fn rpc(request: &Request) -> Option<&'static Rpc> {
+    RPCS.get(request.uri().path())
+}
+
+fn request_id(request: &Request) -> &str {
+    request.headers().get(REQUEST_ID_HEADER).and_then(|id| id.to_str().ok()).unwrap_or_default()
+}
+
+fn is_open(request: &Request) -> bool {
+    OPEN.iter().any(|open| request.uri().path().starts_with(open))
 }
 
 fn is_grpc(request: &Request) -> bool {

@@ -10,7 +10,7 @@ use dossier_search::Search;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response};
 
-use super::layers::Gate;
+use super::gate::Gate;
 use crate::{client::Client, daemon::CLIENTS_LOCK};
 
 const LONGEST_CHECK_INTERVAL: Duration = Duration::from_secs(10);

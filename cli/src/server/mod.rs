@@ -1,40 +1,59 @@
 //! The one place where roles are wired: services, listeners, and the layers around them.
 
+mod gate;
+mod health;
 mod layers;
 mod lifetime;
+mod metrics;
+mod oidc;
+mod ports;
+mod settings;
+pub mod telemetry;
+mod tls;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
 
-use axum::{Router, routing::get, serve::ListenerExt};
+use axum::Router;
 use clap::ValueEnum;
 use dossier_mcp::Options;
 use dossier_proto::{
-    DESCRIPTORS, Error, MAX_MESSAGE_BYTES, Result,
+    MAX_MESSAGE_BYTES, Result,
     report::report_service_server::ReportServiceServer,
     search::{
-        navigation_service_server::NavigationServiceServer,
+        navigation_service_server::NavigationServiceServer, push_service_server::PushServiceServer,
         search_service_server::SearchServiceServer,
     },
     server::daemon_service_server::DaemonServiceServer,
 };
 use dossier_reports::Reports;
-use dossier_search::{Search, Settings};
-use tokio::{net::TcpListener, task::JoinSet};
+use dossier_search::{QdrantSettings, Search, Settings};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tonic::{service::Routes, transport::server::TcpIncoming};
-use tonic_health::ServingStatus;
+use tonic::service::Routes;
 
-use self::{layers::Gate, lifetime::StopSwitch};
+pub use settings::{LogFormat, ServeSettings};
+
+use self::{
+    gate::Gate,
+    health::Health,
+    layers::Layers,
+    lifetime::StopSwitch,
+    ports::{Connections, Port, Protocol},
+};
 use crate::{
     client::Client,
     config::Config,
     daemon::{self, Record, Tenure},
 };
 
-const DEFAULT_GRPC_ADDR: &str = "127.0.0.1:7410";
-const DEFAULT_HTTP_ADDR: &str = "127.0.0.1:7411";
-/// How long calls under way may take to finish once the server is told to stop.
-const DRAIN: Duration = Duration::from_secs(5);
+const DEFAULT_MAX_CALLS: u32 = 256;
+const DEFAULT_CONNECTION_AGE_SECONDS: u32 = 120;
+/// How long a start waits to be ready before it says that it has started.
+const READY_PATIENCE: Duration = Duration::from_secs(2);
+/// How long calls under way may take to finish once the ports have closed. Local clients are
+/// waiting for a successor meanwhile, where a replica's have others to call.
+const LOCAL_GRACE: Duration = Duration::from_secs(5);
+const REPLICA_GRACE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Role {
@@ -49,11 +68,13 @@ pub struct Server {
     /// Reaches the services that run here through this server's own port.
     pub client: Client,
     search: Option<Search>,
-    gate: Arc<Gate>,
+    layers: Layers,
     tenure: Option<Tenure>,
     is_daemon: bool,
     listeners: JoinSet<Result<()>>,
+    /// It has been told to stop.
     stop: CancellationToken,
+    close_ports: CancellationToken,
 }
 
 impl Server {
@@ -61,11 +82,14 @@ impl Server {
     pub async fn start(client: &Client, roles: &[Role], is_daemon: bool) -> Result<Self> {
         let (config, data_dir) = (&client.config, &client.data_dir);
         let has = |role| roles.contains(&role);
-        let stop = CancellationToken::new();
+        let (stop, close_ports) = (CancellationToken::new(), CancellationToken::new());
         lifetime::stop_on_signals(&stop)?;
-        if has(Role::Report) || has(Role::Search) {
+        let needs_grpc = has(Role::Report) || has(Role::Search);
+        if needs_grpc {
             data_dir.create()?;
         }
+        let token = client.token()?;
+        let gate = Gate::new(&token, &config.serve)?.into();
         let mut tenure = match is_daemon {
             true => Some(Tenure::take(data_dir).await?),
             false if has(Role::Report) && has(Role::Search) => {
@@ -73,68 +97,69 @@ impl Server {
             }
             false => None,
         };
-        let needs_grpc = has(Role::Report) || has(Role::Search);
-        let grpc =
-            listen(config.grpc_addr, needs_grpc.then_some(DEFAULT_GRPC_ADDR), "grpc", config)
-                .await?;
-        let http = listen(
-            config.http_addr,
-            has(Role::Bridge).then_some(DEFAULT_HTTP_ADDR),
-            "http",
-            config,
-        )
-        .await?;
-        let [grpc_addr, http_addr] =
-            [&grpc, &http].map(|it| it.as_ref().and_then(|it| it.local_addr().ok()));
+        let grpc = Port::open(Protocol::Grpc, needs_grpc, config).await?;
+        let http = Port::open(Protocol::Http, has(Role::Bridge), config).await?;
+        let [grpc_addr, http_addr] = [&grpc, &http].map(|port| port.as_ref().map(|it| it.address));
+        let mut grpc = Vec::from_iter(grpc);
+        if grpc.iter().any(Port::has_tls) {
+            // The certificate need not name this machine, whose own clients call here.
+            grpc.push(Port::on_loopback().await?);
+        }
+        let (own_grpc, own_http) =
+            (grpc.last().map(Port::reachable), http.as_ref().map(Port::reachable));
 
         let mut own = Config::clone(config);
-        let own_url = grpc_addr.map(|address| reachable(address).to_string());
-        let mut routes = Routes::builder();
-        let mut search = None;
-        if has(Role::Report) {
-            let reports = Reports::open(&client.database()?).await?;
-            routes.add_service(
-                ReportServiceServer::new(reports).max_decoding_message_size(MAX_MESSAGE_BYTES),
-            );
-            own.report_url = own_url.clone();
+        for (role, url) in
+            [(Role::Report, &mut own.report_url), (Role::Search, &mut own.search_url)]
+        {
+            if has(role) {
+                *url = own_grpc.map(|address| address.to_string());
+            }
         }
-        if has(Role::Search) {
-            let service = search.insert(Search::open(search_settings(client)?).await?);
-            routes.add_service(
-                SearchServiceServer::new(service.clone())
-                    .max_decoding_message_size(MAX_MESSAGE_BYTES),
-            );
-            routes.add_service(
-                NavigationServiceServer::new(service.clone())
-                    .max_decoding_message_size(MAX_MESSAGE_BYTES),
-            );
-            own.search_url = own_url;
-        }
+        let client = Client::with_config(data_dir.clone(), own, client.terminal);
+        let (mut routes, search) = open_services(&client, roles).await?;
         if tenure.is_some() {
-            routes.add_service(DaemonServiceServer::new(StopSwitch(stop.clone())));
+            routes = routes.add_service(DaemonServiceServer::new(StopSwitch(stop.clone())));
         }
 
-        let client = Client::with_config(data_dir.clone(), own, client.terminal);
-        let (token, mut listeners) = (client.token()?, JoinSet::new());
-        let gate = Arc::new(Gate::new(&token));
-        if let Some(listener) = grpc {
-            let routes =
-                layers::wrap(describe(routes.routes(), roles).await?.into_axum_router(), &gate);
-            listeners.spawn(serve_grpc(listener, routes, stop.clone()));
+        // With an embedded store there is no other replica to wait for, or to send callers to.
+        let replica = search.clone().filter(|_| config.database_url.is_some() && !is_daemon);
+        let health = Health::new(roles, replica.is_some() && tenure.is_none()).await;
+        let max_calls = config.serve.max_calls.map_or(DEFAULT_MAX_CALLS, NonZeroU32::get) as usize;
+        let layers = Layers { gate, health: health.clone(), metrics: Arc::default(), max_calls };
+        let age = config.serve.connection_age_seconds;
+        let age =
+            Duration::from_secs(age.map_or(DEFAULT_CONNECTION_AGE_SECONDS, NonZeroU32::get).into());
+        let connections = Connections {
+            max_age: (!is_daemon).then_some(age),
+            accepted: layers.metrics.connections.clone(),
+        };
+
+        let mut listeners = JoinSet::new();
+        let routes = layers.wrap(health.describe(routes)?.into_axum_router());
+        for port in grpc {
+            listeners.spawn(port.serve_grpc(
+                routes.clone(),
+                connections.clone(),
+                close_ports.clone(),
+            ));
         }
-        if let Some(listener) = http {
-            let mut routes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
-            if has(Role::Bridge) {
-                let is_loopback = listener.local_addr()?.ip().is_loopback();
-                routes = routes.merge(client.bridge(Options::default()).router(is_loopback));
+        if let Some(port) = http {
+            let routes = http_routes(&client, roles, &port, &layers, search.clone())?;
+            listeners.spawn(port.serve_http(layers.wrap(routes), close_ports.clone()));
+        }
+        match replica {
+            Some(search) => {
+                let ready = stop.clone().run_until_cancelled_owned(health.await_replica(search));
+                let _ = tokio::time::timeout(READY_PATIENCE, tokio::spawn(ready)).await;
             }
-            listeners.spawn(serve_http(listener, layers::wrap(routes, &gate), stop.clone()));
+            None => health.set_ready(true).await,
         }
-        if let Some((tenure, grpc_addr)) = tenure.as_mut().zip(grpc_addr) {
+        if let Some((tenure, grpc_addr)) = tenure.as_mut().zip(own_grpc) {
             tenure.publish(&Record {
                 pid: std::process::id(),
-                grpc_addr: reachable(grpc_addr),
-                http_addr: http_addr.map(reachable),
+                grpc_addr,
+                http_addr: own_http,
                 token,
                 version: daemon::version(),
                 is_foreground: !is_daemon,
@@ -142,7 +167,18 @@ impl Server {
                 database: client.database()?.to_string(),
             })?;
         }
-        Ok(Self { grpc_addr, http_addr, client, search, gate, tenure, is_daemon, listeners, stop })
+        Ok(Self {
+            grpc_addr,
+            http_addr,
+            client,
+            search,
+            layers,
+            tenure,
+            is_daemon,
+            listeners,
+            stop,
+            close_ports,
+        })
     }
 
     /// Serves until told to stop or, for a daemon, until nobody needs it. Then drains.
@@ -150,7 +186,9 @@ impl Server {
         let meanwhile = async {
             meanwhile.await?;
             match self.search.as_ref().filter(|_| self.is_daemon) {
-                Some(search) => lifetime::until_unneeded(&self.client, search, &self.gate).await,
+                Some(search) => {
+                    lifetime::until_unneeded(&self.client, search, &self.layers.gate).await
+                }
                 None => std::future::pending().await,
             }
         };
@@ -161,9 +199,15 @@ impl Server {
         };
         self.tenure.iter().for_each(Tenure::withdraw);
         self.stop.cancel();
-        let _ = tokio::time::timeout(DRAIN, self.listeners.join_all()).await;
+        self.layers.health.set_ready(false).await;
+        // Balancers take a moment to learn that this replica is leaving.
+        let notice = self.client.config.serve.drain_seconds.unwrap_or(0);
+        tokio::time::sleep(Duration::from_secs(notice)).await;
+        self.close_ports.cancel();
+        let grace = if self.tenure.is_some() { LOCAL_GRACE } else { REPLICA_GRACE };
+        let _ = tokio::time::timeout(grace, self.listeners.join_all()).await;
         if let Some(search) = self.search {
-            let _ = tokio::time::timeout(DRAIN, search.close()).await;
+            let _ = tokio::time::timeout(LOCAL_GRACE, search.close()).await;
         }
         // The lock must outlast every thread that could still write, so it goes with the process.
         std::mem::forget(self.tenure);
@@ -171,79 +215,61 @@ impl Server {
     }
 }
 
+async fn open_services(client: &Client, roles: &[Role]) -> Result<(Routes, Option<Search>)> {
+    let (mut routes, mut search, limit) = (Routes::builder(), None, MAX_MESSAGE_BYTES);
+    if roles.contains(&Role::Report) {
+        let reports = Reports::open(&client.database()?).await?;
+        routes.add_service(ReportServiceServer::new(reports).max_decoding_message_size(limit));
+    }
+    if roles.contains(&Role::Search) {
+        let search = &*search.insert(Search::open(search_settings(client)?).await?);
+        routes
+            .add_service(SearchServiceServer::new(search.clone()).max_decoding_message_size(limit))
+            .add_service(
+                NavigationServiceServer::new(search.clone()).max_decoding_message_size(limit),
+            )
+            .add_service(PushServiceServer::new(search.clone()).max_decoding_message_size(limit));
+    }
+    Ok((routes.routes(), search))
+}
+
+fn http_routes(
+    client: &Client,
+    roles: &[Role],
+    port: &Port,
+    layers: &Layers,
+    search: Option<Search>,
+) -> Result<Router> {
+    let mut routes =
+        layers.health.clone().http_routes().merge(layers.metrics.clone().routes(search));
+    if let Some(oidc) = &layers.gate.oidc {
+        routes = routes.merge(oidc.routes());
+    }
+    if roles.contains(&Role::Bridge) {
+        let (hosts, origins) = client.config.serve.sites()?;
+        // Told no name, a server on a network cannot know which are its own.
+        let hosts = (port.address.ip().is_loopback() || !hosts.is_empty()).then_some(hosts);
+        routes = routes.merge(client.bridge(Options::default()).router(hosts, origins));
+    }
+    Ok(routes)
+}
+
 fn search_settings(client: &Client) -> Result<Settings> {
     let (config, data_dir) = (&client.config, client.data_dir.clone());
+    let qdrant = |url| QdrantSettings {
+        url,
+        api_key: config.serve.qdrant_api_key.clone(),
+        shards: config.serve.qdrant_shards.map_or(1, NonZeroU32::get),
+        replicas: config.serve.qdrant_replicas.map_or(1, NonZeroU32::get),
+    };
     Ok(Settings {
         database: client.database()?,
         index_folder: data_dir.file("index"),
         model: config.model().to_owned(),
+        embedding: config.embedding.clone(),
         recency: config.recency,
         keep_expired: config.keep_expired_transcripts,
         roots: Box::new(move || Ok(Config::read(&data_dir)?.roots)),
+        qdrant: config.qdrant_url.clone().map(qdrant),
     })
-}
-
-/// Listens on the address that was asked for, else on the default if a role needs one.
-async fn listen(
-    asked: Option<SocketAddr>,
-    default: Option<&str>,
-    protocol: &str,
-    config: &Config,
-) -> Result<Option<TcpListener>> {
-    let Some(address) = asked.or(default.map(str::parse).transpose()?) else { return Ok(None) };
-    if !address.ip().is_loopback() && config.token.is_none() {
-        return Err(Error::invalid(format!("Refusing to listen on {address} without credentials"))
-            .hint("Set DOSSIER_TOKEN, or use a loopback address"));
-    }
-    let listener = TcpListener::bind(address).await.map_err(|error| {
-        Error::failed(format!("Cannot listen on {address}: {error}")).hint(format!(
-            "Choose another address with --{protocol}-addr; port 0 takes any free one"
-        ))
-    })?;
-    Ok(Some(listener))
-}
-
-/// The address at which this machine reaches a listener.
-fn reachable(address: SocketAddr) -> SocketAddr {
-    match address {
-        _ if !address.ip().is_unspecified() => address,
-        SocketAddr::V4(_) => (std::net::Ipv4Addr::LOCALHOST, address.port()).into(),
-        SocketAddr::V6(_) => (std::net::Ipv6Addr::LOCALHOST, address.port()).into(),
-    }
-}
-
-/// Adds health checks and reflection for the services of these roles.
-async fn describe(routes: Routes, roles: &[Role]) -> Result<Routes> {
-    let packages = [(Role::Report, "dossier.report.v1"), (Role::Search, "dossier.search.v1")];
-    let is_served =
-        |package: &str| packages.iter().any(|it| it.1 == package && roles.contains(&it.0));
-    let services = dossier_proto::json::pool().services().filter(|it| is_served(it.package_name()));
-    let names: Vec<String> = services.map(|service| service.full_name().to_owned()).collect();
-
-    let (reporter, health) = tonic_health::server::health_reporter();
-    for name in &names {
-        reporter.set_service_status(name, ServingStatus::Serving).await;
-    }
-    let reflection = || {
-        let builder = tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-            .with_service_name("grpc.health.v1.Health");
-        names.iter().fold(builder, |builder, name| builder.with_service_name(name))
-    };
-    Ok(routes
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?))
-}
-
-async fn serve_grpc(listener: TcpListener, routes: Router, stop: CancellationToken) -> Result<()> {
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-    let server = tonic::transport::Server::builder().add_routes(routes.into());
-    Ok(server.serve_with_incoming_shutdown(incoming, stop.cancelled_owned()).await?)
-}
-
-async fn serve_http(listener: TcpListener, routes: Router, stop: CancellationToken) -> Result<()> {
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
 }

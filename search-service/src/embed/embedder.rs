@@ -8,8 +8,7 @@ use dossier_proto::{
 };
 use tokio::sync::watch;
 
-use super::{VectorIndex, backlog::Backlog, files::ModelFiles, model::Model};
-use crate::{blocking, index::Index, store::Store};
+use super::{Embedding, Supply, Vector, backlog::Backlog, model::Model};
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LAST_RETRY: Duration = Duration::from_secs(600);
@@ -23,14 +22,15 @@ struct State {
 }
 
 pub struct Embedder {
+    settings: Embedding,
     state: watch::Sender<State>,
 }
 
 impl Embedder {
-    pub fn new(name: &str) -> Self {
+    pub fn new(name: &str, settings: Embedding) -> Self {
         let (name, state) = (name.to_owned(), ModelState::Loading.into());
         let status = ModelStatus { name, state, ..Default::default() };
-        Self { state: watch::Sender::new(State { status, model: None }) }
+        Self { settings, state: watch::Sender::new(State { status, model: None }) }
     }
 
     pub fn status(&self) -> ModelStatus {
@@ -44,6 +44,20 @@ impl Embedder {
         let _ = tokio::time::timeout(LOAD_PATIENCE, settled).await;
     }
 
+    /// Returns once the model is in use, or known to be unavailable.
+    pub async fn decided(&self) {
+        let is_decided = |state: &State| {
+            matches!(state.status.state(), ModelState::Ready | ModelState::Unavailable)
+        };
+        let _ = self.state.subscribe().wait_for(is_decided).await;
+    }
+
+    /// The query's vector, or why there is none.
+    pub async fn embed_query(&self, query: &str) -> Result<Vector, String> {
+        let vector = self.model().await?.embed_query(query).await;
+        vector.map_err(|error| format!("The query could not be embedded: {error}"))
+    }
+
     /// The model, or why there is none.
     pub async fn model(&self) -> Result<Arc<Model>, String> {
         self.settled().await;
@@ -54,10 +68,10 @@ impl Embedder {
         })
     }
 
-    pub async fn run(self: Arc<Self>, store: Store, index: Arc<Index>, vectors: Arc<VectorIndex>) {
+    pub async fn run(self: Arc<Self>, supply: Supply) {
         let mut pause = FIRST_RETRY;
         let mut backlog = loop {
-            match self.load(&store, &index, &vectors).await {
+            match self.load(&supply).await {
                 Ok(backlog) => break backlog,
                 Err(error) => self.state.send_modify(|State { status, .. }| {
                     status.set_state(ModelState::Unavailable);
@@ -79,12 +93,7 @@ impl Embedder {
         }
     }
 
-    async fn load(
-        &self,
-        store: &Store,
-        index: &Arc<Index>,
-        vectors: &Arc<VectorIndex>,
-    ) -> Result<Backlog> {
+    async fn load(&self, supply: &Supply) -> Result<Backlog> {
         let state = self.state.clone();
         let on_download = Arc::new(move |arrived, total| {
             state.send_modify(|State { status, .. }| {
@@ -96,15 +105,9 @@ impl Embedder {
             });
         });
         let name = self.status().name;
-        let files = ModelFiles::find(&name, on_download).await?;
-        let (model, dimensions) = blocking(|| {
-            let model = Model::load(files)?;
-            let dimensions = model.embed_query("a first run")?.values.len() as i32;
-            Ok((Arc::new(model), dimensions))
-        })
-        .await?;
-        let mut backlog =
-            Backlog::new(model.clone(), store.clone(), index.clone(), vectors.clone());
+        let model = Arc::new(Model::load(&name, &self.settings, on_download).await?);
+        let dimensions = model.dimensions as i32;
+        let mut backlog = Backlog::new(model.clone(), supply.clone());
         backlog.load_stored().await?;
         let state = ModelState::Ready.into();
         let status = ModelStatus { name, state, dimensions, ..Default::default() };

@@ -11,8 +11,10 @@ use hf_hub::{
     HFClient, HFError,
     progress::{DownloadEvent, ProgressEvent, ProgressHandler},
 };
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::recipe::Declared;
 use crate::blocking;
 
 pub const DEFAULT_MODEL: &str = "Xenova/all-MiniLM-L6-v2";
@@ -24,11 +26,15 @@ const TOKENIZER: &[&str] = &["tokenizer.json"];
 const WEIGHTS: &[&str] =
     &["onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx"];
 
+const POOLING: &[&str] = &["1_Pooling/config.json"];
+const PROMPTS: &[&str] = &["config_sentence_transformers.json"];
+
 pub struct ModelFiles {
     pub weights: Vec<u8>,
-    /// Of the weights, in hex. It names the model in the store, wherever the files came from.
+    /// Of the weights, in hex. It names the model wherever the files came from.
     pub sha256: String,
     pub tokenizer: PathBuf,
+    pub declared: Declared,
 }
 
 /// Told the bytes that have arrived and the size of the file, whenever the network is in use.
@@ -38,19 +44,24 @@ impl ModelFiles {
     /// `name` is a folder, or `owner/model` on the hub.
     pub async fn find(name: &str, on_download: OnDownload) -> Result<Self> {
         let folder = Path::new(name);
-        if folder.is_dir() || folder.is_absolute() || name.starts_with('.') {
-            let find = |files: &[&str]| {
-                let found = files.iter().map(|file| folder.join(file)).find(|path| path.is_file());
-                found.ok_or_else(|| Error::failed(format!("that folder has no {}", files[0])))
+        let place = match folder.is_dir() || folder.is_absolute() || name.starts_with('.') {
+            true => Place::Folder(folder),
+            false => Place::Hub(Hub {
+                client: HFClient::builder().retry_max_attempts(2).build()?,
+                name,
+                on_download,
+            }),
+        };
+        let missing = |files: &[&str]| Error::failed(format!("it has no file {}", files[0]));
+        let tokenizer = place.file(TOKENIZER).await?.ok_or_else(|| missing(TOKENIZER))?;
+        let weights = place.file(WEIGHTS).await?.ok_or_else(|| missing(WEIGHTS))?;
+        let mut files = Self::read(weights.clone(), tokenizer).await?;
+        if name != DEFAULT_MODEL {
+            files.declared = Declared {
+                pooling: place.json(POOLING).await?,
+                prompts: place.json(PROMPTS).await?,
             };
-            return Self::read(find(WEIGHTS)?, find(TOKENIZER)?).await;
-        }
-        let hub =
-            Hub { client: HFClient::builder().retry_max_attempts(2).build()?, name, on_download };
-        let tokenizer = hub.file(TOKENIZER).await?;
-        let weights = hub.file(WEIGHTS).await?;
-        let files = Self::read(weights.clone(), tokenizer).await?;
-        if name == DEFAULT_MODEL && files.sha256 != DEFAULT_MODEL_SHA256 {
+        } else if files.sha256 != DEFAULT_MODEL_SHA256 {
             // The next attempt fetches it again.
             fs::remove_file(fs::canonicalize(&weights)?)?;
             return Err(Error::failed("the downloaded file does not have its known checksum"));
@@ -63,9 +74,31 @@ impl ModelFiles {
             let weights = fs::read(weights)?;
             let sha256 =
                 Sha256::digest(&weights).iter().map(|byte| format!("{byte:02x}")).collect();
-            Ok(Self { weights, sha256, tokenizer })
+            Ok(Self { weights, sha256, tokenizer, declared: Declared::default() })
         })
         .await
+    }
+}
+
+enum Place<'a> {
+    Folder(&'a Path),
+    Hub(Hub<'a>),
+}
+
+impl Place<'_> {
+    async fn file(&self, files: &[&str]) -> Result<Option<PathBuf>> {
+        match self {
+            Self::Folder(folder) => {
+                Ok(files.iter().map(|file| folder.join(file)).find(|path| path.is_file()))
+            }
+            Self::Hub(hub) => hub.file(files).await,
+        }
+    }
+
+    async fn json(&self, files: &[&str]) -> Result<Value> {
+        let Some(path) = self.file(files).await? else { return Ok(Value::Null) };
+        serde_json::from_slice(&fs::read(path)?)
+            .map_err(|error| Error::from(error).context(files[0]))
     }
 }
 
@@ -77,28 +110,33 @@ struct Hub<'a> {
 
 impl Hub<'_> {
     /// The first of `files` that is cached, else the first that the hub has.
-    async fn file(&self, files: &[&str]) -> Result<PathBuf> {
+    async fn file(&self, files: &[&str]) -> Result<Option<PathBuf>> {
         let (owner, model) = hf_hub::split_id(self.name);
         let repository = self.client.model(owner, model);
+        let mut unknown = Vec::new();
         for &file in files {
-            let cached = repository.download_file().filename(file).local_files_only(true);
-            if let Ok(path) = cached.send().await {
-                return Ok(path);
+            match repository.download_file().filename(file).local_files_only(true).send().await {
+                Ok(path) => return Ok(Some(path)),
+                // The cache remembers what the hub lacks.
+                Err(HFError::EntryNotFound { .. }) => {}
+                Err(_) => unknown.push(file),
             }
         }
-        // The hub's client does not read this variable itself.
-        if std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| !matches!(&*value, "" | "0")) {
-            return Err(Error::failed("it is not cached, and HF_HUB_OFFLINE is set"));
-        }
-        for &file in files {
+        for file in unknown {
+            // The hub's client does not read this variable itself.
+            if std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| !matches!(&*value, "" | "0")) {
+                return Err(Error::failed(format!(
+                    "{file} is not cached, and HF_HUB_OFFLINE is set"
+                )));
+            }
             (self.on_download)(0, 0);
             let progress = Progress(self.on_download.clone());
             match repository.download_file().filename(file).progress(progress).send().await {
                 Err(HFError::EntryNotFound { .. }) => {}
-                outcome => return Ok(outcome?),
+                outcome => return Ok(Some(outcome?)),
             }
         }
-        Err(Error::failed(format!("the hub has no {} for it", files.join(" or "))))
+        Ok(None)
     }
 }
 

@@ -1,86 +1,104 @@
-//! A BERT-style ONNX model that turns text into a vector.
+//! A model that turns text into a vector, whether it runs here or behind an endpoint.
 
 use std::sync::Arc;
 
 use dossier_proto::{Error, Result};
-use rten::{ModelOptions, RunOptions, ThreadPool};
-use rten_tensor::{NdTensor, prelude::*};
-use tokenizers::{EncodeOptions, Override, Tokenizer};
+use rten::ThreadPool;
+use tokio::runtime::Handle;
 
-use super::{Vector, files::ModelFiles};
+use super::{
+    Vector,
+    endpoint::{Endpoint, Patience},
+    files::{ModelFiles, OnDownload},
+    local::LocalModel,
+    recipe::{Declared, Embedding, Recipe},
+};
+use crate::{blocking, hash, text::first_chars};
 
-/// The tokens of text in one run, between the two that mark its ends.
-const WINDOW: usize = 254;
+/// About as much of a query as a model reads.
+const MAX_QUERY_CHARS: usize = 1_500;
 
 pub struct Model {
-    /// Vectors of different ids never mix.
+    /// It covers everything that decides a passage's vector. Vectors of different ids never mix.
     pub id: String,
-    network: rten::Model,
-    tokenizer: Tokenizer,
+    pub dimensions: usize,
+    recipe: Recipe,
+    runner: Runner,
+}
+
+enum Runner {
+    Local(Arc<LocalModel>),
+    Remote(Endpoint, Handle),
 }
 
 impl Model {
-    pub fn load(files: ModelFiles) -> Result<Self> {
-        // Packing the weights once makes a short query four times faster.
-        let network = ModelOptions::with_all_ops().prepack_weights(true).load(files.weights)?;
-        let tokenizer = tokenizers::from_file(&files.tokenizer).map_err(tokenizer_error)?;
-        Ok(Self { id: files.sha256[..16].to_owned(), network, tokenizer })
-    }
-
-    /// Reads only as much of a long query as one run takes.
-    pub fn embed_query(&self, query: &str) -> Result<Vector> {
-        thread_local! {
-            static THREAD: Arc<ThreadPool> = ThreadPool::with_num_threads(1).into();
-        }
-        THREAD.with(|thread| self.embed(query, 1, thread))
-    }
-
-    /// A passage that overflows the model is the mean of several runs, so none of it is lost.
-    pub fn embed_passage(&self, passage: &str, thread: &Arc<ThreadPool>) -> Result<Vector> {
-        self.embed(passage, usize::MAX, thread)
-    }
-
-    /// One text a run: quantised activations would make a vector depend on its batch.
-    fn embed(&self, text: &str, max_runs: usize, thread: &Arc<ThreadPool>) -> Result<Vector> {
-        let mut options = EncodeOptions::default();
-        (options.padding, options.truncation) = (Override::Off, Override::Off);
-        let encodings = self.tokenizer.encode(text, &options).wait().map_err(tokenizer_error)?;
-        let Some([first, tokens @ .., last]) = encodings.first().map(|it| it.ids()) else {
-            return Err(Error::failed("The tokenizer marks no start and end of text"));
-        };
-        let tokens = &tokens[..tokens.len().min(WINDOW.saturating_mul(max_runs))];
-        let runs = tokens.len().div_ceil(WINDOW).max(1);
-        let mut sum = Vec::new();
-        for run in 0..runs {
-            let window = &tokens[run * tokens.len() / runs..(run + 1) * tokens.len() / runs];
-            let ids = [first].into_iter().chain(window).chain([last]).map(|&id| id as i32);
-            let states = self.run(ids.collect(), thread)?;
-            sum.resize(states.size(2), 0.0);
-            for state in states.into_data().chunks(sum.len()) {
-                sum.iter_mut().zip(state).for_each(|(sum, value)| *sum += value);
+    /// Returns once the model has embedded a text.
+    pub async fn load(name: &str, settings: &Embedding, on_download: OnDownload) -> Result<Self> {
+        let (origin, recipe, runner) = match &settings.url {
+            Some(url) => {
+                let endpoint = Endpoint::new(url, name, settings.api_key.clone())?;
+                let recipe = Recipe::new(name, settings, &Declared::default());
+                (name.to_owned(), recipe, Runner::Remote(endpoint, Handle::current()))
             }
-        }
-        Ok(Vector::quantize(&sum))
+            None => {
+                let files = ModelFiles::find(name, on_download).await?;
+                let (sha256, recipe) =
+                    (files.sha256.clone(), Recipe::new(name, settings, &files.declared));
+                let model = blocking(move || LocalModel::load(files, recipe.pooling)).await?;
+                (sha256, recipe, Runner::Local(model.into()))
+            }
+        };
+        let dimensions = runner.embed_query("a first run".into()).await?.len();
+        let identity =
+            format!("{origin} {dimensions} {:?} {}", recipe.pooling, recipe.passage_prefix);
+        Ok(Self { id: format!("{:016x}", hash(identity.as_bytes())), dimensions, recipe, runner })
     }
 
-    /// The state of each token, in the shape `[1, tokens, dimensions]`.
-    fn run(&self, ids: Vec<i32>, thread: &Arc<ThreadPool>) -> Result<NdTensor<f32, 3>> {
-        let shape = [1, ids.len()];
-        let tensors = [
-            ("attention_mask", NdTensor::full(shape, 1)),
-            ("token_type_ids", NdTensor::zeros(shape)),
-            ("input_ids", NdTensor::from_data(shape, ids)),
-        ];
-        let inputs = (tensors.into_iter())
-            .filter_map(|(name, tensor)| Some((self.network.find_node(name)?, tensor.into())));
-        let output = self.network.output_ids().first();
-        let output = *output.ok_or_else(|| Error::failed("The model has no output"))?;
-        let options = RunOptions::default().with_thread_pool(Some(thread.clone()));
-        let [states] = self.network.run_n(inputs.collect(), [output], Some(options))?;
-        Ok(states.try_into()?)
+    pub async fn embed_query(&self, query: &str) -> Result<Vector> {
+        let query = format!("{}{}", self.recipe.query_prefix, first_chars(query, MAX_QUERY_CHARS));
+        self.quantize(&self.runner.embed_query(query).await?)
+    }
+
+    /// Blocks. A local model runs on `thread`.
+    pub fn embed_passages(
+        &self,
+        passages: &[String],
+        thread: &Arc<ThreadPool>,
+    ) -> Result<Vec<Vector>> {
+        let texts: Vec<String> =
+            passages.iter().map(|it| format!("{}{it}", self.recipe.passage_prefix)).collect();
+        let vectors = match &self.runner {
+            Runner::Local(model) => {
+                texts.iter().map(|text| model.embed_passage(text, thread)).collect()
+            }
+            Runner::Remote(endpoint, runtime) => {
+                runtime.block_on(endpoint.embed(&texts, Patience::BACKLOG))
+            }
+        };
+        vectors?.iter().map(|values| self.quantize(values)).collect()
+    }
+
+    fn quantize(&self, values: &[f32]) -> Result<Vector> {
+        if values.len() != self.dimensions || values.is_empty() {
+            let (given, expected) = (values.len(), self.dimensions);
+            return Err(Error::failed(format!(
+                "the model gave a vector of {given} numbers, not {expected}"
+            )));
+        }
+        Ok(Vector::quantize(values))
     }
 }
 
-fn tokenizer_error(error: tokenizers::Error) -> Error {
-    Error::failed(format!("The tokenizer failed: {error}"))
+impl Runner {
+    async fn embed_query(&self, query: String) -> Result<Vec<f32>> {
+        match self {
+            Self::Local(model) => {
+                let model = model.clone();
+                blocking(move || model.embed_query(&query)).await
+            }
+            Self::Remote(endpoint, _) => {
+                Ok(endpoint.embed(&[query], Patience::QUERY).await?.remove(0))
+            }
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use dossier_proto::{Error, Result};
 use simsimd::SpatialSimilarity;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Vector {
     /// Turns `values` back into a unit vector.
     pub scale: f32,
@@ -29,6 +29,10 @@ impl Vector {
 
     pub fn view(&self) -> VectorRef<'_> {
         VectorRef { scale: self.scale, values: &self.values }
+    }
+
+    pub fn to_floats(&self) -> Vec<f32> {
+        self.values.iter().map(|&value| f32::from(value) * self.scale).collect()
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

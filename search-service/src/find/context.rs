@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::{Query, fuse::Candidate};
-use crate::{embed::Vectors, index::Snapshot, tune};
+use super::{Query, VectorSearch, fuse::Candidate};
+use crate::{index::Snapshot, tune};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -21,13 +21,20 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-pub fn adjust(candidates: &mut [Candidate], query: &Query, snapshot: &Snapshot, vectors: &Vectors) {
+pub fn adjust(
+    candidates: &mut [Candidate],
+    query: &Query,
+    snapshot: &Snapshot,
+    vectors: Option<&dyn VectorSearch>,
+) {
     candidates.sort_by(|a, b| {
         (b.relevance.total_cmp(&a.relevance))
             .then_with(|| snapshot.id(a.address).cmp(snapshot.id(b.address)))
     });
     if !query.is_identifier() {
-        lift_by_similar_documents(candidates, snapshot, vectors);
+        if let Some(vectors) = vectors {
+            lift_by_similar_documents(candidates, snapshot, vectors);
+        }
         lift_by_neighbouring_parts(candidates, snapshot);
     }
     let words: Vec<&str> = words(&query.text).collect();
@@ -37,16 +44,21 @@ pub fn adjust(candidates: &mut [Candidate], query: &Query, snapshot: &Snapshot, 
 
 /// Relevant documents resemble each other, so one among strong hits moves towards their score.
 /// None moves down, and none can pass the best hit.
-fn lift_by_similar_documents(sorted: &mut [Candidate], snapshot: &Snapshot, vectors: &Vectors) {
+fn lift_by_similar_documents(
+    sorted: &mut [Candidate],
+    snapshot: &Snapshot,
+    vectors: &dyn VectorSearch,
+) {
     let (top, nearest, share) =
         (tune("TOP", 50.0) as usize, tune("NEAR", 5.0) as usize, tune("SIM", 0.4));
-    let top: Vec<_> = (sorted.iter().take(top).enumerate())
-        .filter_map(|(at, candidate)| {
-            let doc = snapshot.doc(candidate.address);
-            let slot =
-                snapshot.segments[candidate.address.segment].catalog.slots[doc.passages().start];
-            Some((at, vectors.get(slot).filter(|_| doc.item == 0)?, candidate.relevance))
-        })
+    let (places, docs): (Vec<_>, Vec<_>) = (sorted.iter().take(top).enumerate())
+        .filter(|(_, candidate)| snapshot.doc(candidate.address).item == 0)
+        .map(|(at, candidate)| (at, candidate.address))
+        .unzip();
+    // Only a refinement, so a search goes on without it.
+    let vectors = vectors.first_vectors(snapshot, &docs).unwrap_or_default();
+    let top: Vec<_> = (places.into_iter().zip(&vectors))
+        .filter_map(|(at, vector)| Some((at, vector.as_ref()?.view(), sorted[at].relevance)))
         .collect();
     if top.len() <= 4 * nearest {
         return;
@@ -93,7 +105,7 @@ fn lift_by_neighbouring_parts(candidates: &mut [Candidate], snapshot: &Snapshot)
 fn lift_named_authors(candidates: &mut [Candidate], query: &[&str], snapshot: &Snapshot) {
     let query: HashSet<String> = query.iter().map(|word| word.to_lowercase()).collect();
     let factor = tune("AUTHOR", 1.5);
-    for candidate in candidates {
+    for candidate in candidates.iter_mut().filter(|it| snapshot.doc(it.address).item != 0) {
         let authors = &snapshot.segments[candidate.address.segment].catalog.authors;
         let author = &authors[snapshot.doc(candidate.address).author as usize];
         // Role names are not people, and initials are not names.

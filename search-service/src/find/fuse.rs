@@ -3,15 +3,14 @@
 use dossier_proto::time;
 use foldhash::HashSet;
 
-use super::{Method, Query, Recency, context, query::MAX_TOP_K, scores::Scores};
+use super::{Method, Query, Recency, VectorSearch, context, query::MAX_TOP_K, scores::Scores};
 use crate::{
-    embed::Vectors,
     index::{DocAddress, Snapshot},
     tune,
 };
 
 /// Each method's list is this deep whatever `top_k` is, so the order does not depend on it.
-const DEPTH: usize = MAX_TOP_K as usize;
+pub const DEPTH: usize = MAX_TOP_K as usize;
 /// A session with a turn this recent is taken to be the one that is asking.
 const LIVE_SECONDS: i64 = 15 * 60;
 
@@ -67,7 +66,7 @@ impl Ranked {
     pub fn new(
         query: &Query,
         snapshot: &Snapshot,
-        vectors: &Vectors,
+        vectors: Option<&dyn VectorSearch>,
         literal: Option<Scores>,
         dense: Option<Scores>,
     ) -> Self {

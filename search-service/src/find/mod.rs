@@ -21,10 +21,13 @@ use dossier_proto::{
 };
 
 pub use filter::Selection;
+pub use fuse::DEPTH;
 pub use query::{Method, Query};
 pub use recency::Recency;
+pub use scores::{Scores, SegmentScores};
+pub use semantic::{Probe, VectorSearch};
 
-use self::{fuse::Ranked, scores::Scores, substring::Needle, terms::Terms};
+use self::{fuse::Ranked, substring::Needle, terms::Terms};
 use crate::{Search, blocking, embed::Vector, index::Snapshot};
 
 const POSITION_PATIENCE: Duration = Duration::from_secs(10);
@@ -53,15 +56,18 @@ impl Search {
             move || match_literally(&query, &snapshot)
         });
         let (vector, literal) = tokio::join!(self.embed(&query), literal);
-        let (vector, literal) = (vector?, literal?);
+        let literal = literal?;
 
         let mut warnings = Vec::from_iter(self.unindexed(&snapshot));
         let vector = vector.unwrap_or_else(|reason| {
-            warnings.push(format!("Partial result, from keywords only. {reason}."));
+            warnings.push(keywords_only(reason));
             None
         });
         if let Some(source) = query.source.as_ref().filter(|it| !snapshot.sources.contains(*it)) {
             warnings.push(format!("The source '{source}' is empty: nothing is indexed for it."));
+        }
+        if let Some(mirror) = self.mirror.as_ref().filter(|_| vector.is_some()) {
+            mirror.locate_collection().await;
         }
         let search = self.clone();
         blocking(move || {
@@ -79,36 +85,39 @@ impl Search {
         vector: Option<Vector>,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Hit>> {
-        let vectors = self.vectors.read();
-        let mut dense = None;
-        if let Some(vector) = vector {
-            let (scores, pending) =
-                semantic::score(snapshot, &literal.selection, &vectors, &vector);
-            if pending > 0 {
-                warnings.push(format!(
+        let is_hybrid = query.method == Method::Hybrid;
+        let dense = vector.and_then(|vector| {
+            let keywords = literal.scores.as_ref().filter(|_| is_hybrid);
+            let probe =
+                Probe { vector: &vector, query, snapshot, selection: &literal.selection, keywords };
+            // Counted first, so that a vector that arrives meanwhile cannot be missed in silence.
+            let pending = semantic::pending(&probe, &self.vectors);
+            let scores = self.meaning.score(&probe, warnings);
+            match &scores {
+                Err(error) => warnings.push(keywords_only(error)),
+                Ok(_) if pending > 0 => warnings.push(format!(
                     "Partial result: {pending} passages are still being embedded, and are found \
                      only by keyword until then."
-                ));
+                )),
+                Ok(_) => {}
             }
-            dense = Some(scores);
-        }
-        if query.method == Method::Semantic && dense.is_some() {
+            scores.ok()
+        });
+        if !is_hybrid && dense.is_some() {
             literal.scores = None;
         }
-        let ranked = Ranked::new(query, snapshot, &vectors, literal.scores, dense);
-        drop(vectors);
+        let meaning = dense.is_some().then_some(&*self.meaning);
+        let ranked = Ranked::new(query, snapshot, meaning, literal.scores, dense);
         hits::describe(query, snapshot, &ranked, &literal.matcher)
     }
 
     /// The query's vector if its method needs one, or why the model cannot give it.
-    async fn embed(&self, query: &Arc<Query>) -> Result<Result<Option<Vector>, String>> {
-        if !matches!(query.method, Method::Semantic | Method::Hybrid) {
-            return Ok(Ok(None));
-        }
-        let query = query.clone();
-        match self.embedder.model().await {
-            Ok(model) => Ok(Ok(Some(blocking(move || model.embed_query(&query.text)).await?))),
-            Err(reason) => Ok(Err(reason)),
+    async fn embed(&self, query: &Query) -> Result<Option<Vector>, String> {
+        match query.method {
+            Method::Semantic | Method::Hybrid => {
+                self.embedder.embed_query(&query.text).await.map(Some)
+            }
+            Method::Keyword | Method::Substring => Ok(None),
         }
     }
 
@@ -137,6 +146,10 @@ impl Search {
         is_behind
             .then(|| "Partial result: new or changed documents are still being indexed.".into())
     }
+}
+
+fn keywords_only(reason: impl std::fmt::Display) -> String {
+    format!("Partial result, from keywords only. {reason}.")
 }
 
 /// Semantic search scores keywords too, to have an answer when the model fails it.

@@ -17,6 +17,7 @@ pub use follower::Index;
 pub use pieces::{StoredHead, StoredPiece};
 pub use schema::{FIELDS, facet_term, project_term, tag_term};
 pub use snapshot::{DocAddress, Segment, Snapshot};
+pub use writer::Cursor;
 
 /// Raise this when the schema, a tokenizer or the splitter changes: indexes then rebuild.
 const FORMAT: u32 = 1;

@@ -7,13 +7,14 @@ use foldhash::HashSet;
 use prost::Message;
 use tantivy::{
     Directory, SegmentReader, TantivyDocument,
+    columnar::Column,
     directory::META_LOCK,
     schema::{Field, Value},
     store::StoreReader,
 };
 
 use super::{Catalog, Doc, FIELDS, StoredHead, StoredPiece};
-use crate::embed::VectorIndex;
+use crate::embed::{TextKey, VectorIndex};
 
 const CACHED_STORE_BLOCKS: usize = 8;
 const SECONDS_PER_DAY: u64 = 86_400;
@@ -35,6 +36,7 @@ pub struct Segment {
     /// The time and item of each conversation span from the day before loading.
     recent_spans: Vec<(i64, u64)>,
     store: StoreReader,
+    text_keys: Column,
 }
 
 /// Counts over current documents, for BM25.
@@ -130,12 +132,18 @@ impl Segment {
         }
         let totals = Totals { docs: docs as f32, passages: passages as f32, words: words as f32 };
         let store = reader.get_store_reader(CACHED_STORE_BLOCKS)?;
-        Ok(Self { reader, catalog, alive, totals, sources, recent_spans, store })
+        let text_keys = reader.fast_fields().u64(FIELDS.name(FIELDS.text_key))?;
+        Ok(Self { reader, catalog, alive, totals, sources, recent_spans, store, text_keys })
     }
 
     /// The documents whose entry in `selected` is true, with their indexes.
     pub fn docs<'a>(&'a self, selected: &'a [bool]) -> impl Iterator<Item = (usize, &'a Doc)> {
         self.catalog.docs.iter().enumerate().filter(|(index, _)| selected[*index])
+    }
+
+    /// `None` for a piece that is not embedded.
+    pub fn text_key(&self, piece: usize) -> Option<TextKey> {
+        self.text_keys.first(piece as u32).filter(|&key| key != 0)
     }
 
     pub fn piece(&self, piece: usize) -> Result<StoredPiece> {

@@ -28,16 +28,21 @@ const STORE_BLOCK_BYTES: usize = 8 << 10;
 
 /// How far an index has followed which store. It is the payload of every commit.
 #[derive(Serialize, Deserialize)]
-struct Cursor {
+pub struct Cursor {
     store_id: String,
     format: u32,
-    position: i64,
+    pub position: i64,
     /// The horizon when the index was begun. It never held what was deleted before that.
     first_horizon: i64,
 }
 
 impl Cursor {
-    fn fits(&self, head: &Head) -> bool {
+    pub fn new(head: &Head) -> Self {
+        let (store_id, first_horizon) = (head.store_id.clone(), head.horizon);
+        Self { store_id, format: FORMAT, position: 0, first_horizon }
+    }
+
+    pub fn fits(&self, head: &Head) -> bool {
         let missed_deletions = self.position < head.horizon && self.first_horizon < head.horizon;
         self.store_id == head.store_id
             && self.format == FORMAT
@@ -68,8 +73,7 @@ impl Writer {
         let settings =
             IndexSettings { docstore_blocksize: STORE_BLOCK_BYTES, ..Default::default() };
         let builder = tantivy::Index::builder().schema(FIELDS.schema.clone()).settings(settings);
-        let (store_id, first_horizon) = (head.store_id.clone(), head.horizon);
-        let cursor = Cursor { store_id, format: FORMAT, position: 0, first_horizon };
+        let cursor = Cursor::new(head);
         let writer = start(&builder.create_in_dir(folder)?)?;
         Ok((Self { writer, cursor, fresh_until: head.position }, Snapshot::default()))
     }

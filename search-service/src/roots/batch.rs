@@ -2,19 +2,23 @@
 
 use dossier_proto::{
     Result,
-    search::{Problem, RefreshResponse},
+    search::{Document, Problem, PushedFile, RefreshResponse},
 };
 use dossier_sources::Input;
 use foldhash::{HashMap, HashSet};
 
-use super::ActiveRoot;
-use crate::store::{Entry, InputState, Lookup, Owner, Record, Store};
+use super::{ActiveRoot, Target};
+use crate::store::{Edit, Entry, InputState, Lookup, Owner, Record, Store};
 
 const MAX_INPUTS: usize = 1_000;
 const MAX_BYTES: i64 = 4 << 20;
 
+#[derive(Default)]
 pub struct ReadInput {
-    input: Input,
+    key: String,
+    fingerprint: String,
+    /// Names it in problems.
+    path: String,
     records: Vec<Record>,
     problems: Vec<Problem>,
     has_failed: bool,
@@ -23,27 +27,48 @@ pub struct ReadInput {
 impl ReadInput {
     pub fn new(active: &ActiveRoot, input: Input) -> Self {
         let reading = dossier_sources::read(&active.root, &input);
-        let mut this =
-            Self { input, records: Vec::new(), problems: Vec::new(), has_failed: reading.is_err() };
+        let (Input { key, fingerprint, path, .. }, has_failed) = (input, reading.is_err());
+        let path = path.display().to_string();
+        let mut this = Self { key, fingerprint, path, has_failed, ..Self::default() };
         let reading = reading.map_err(|error| this.report(error.to_string())).unwrap_or_default();
         this.problems.extend(reading.problems);
-        let owner = Owner { root: active.key.clone(), input: this.input.key.clone() };
-        for document in reading.documents {
+        this.with(&active.target.key, reading.documents)
+    }
+
+    pub fn pushed(root: &str, PushedFile { key, fingerprint, documents }: PushedFile) -> Self {
+        Self { path: key.clone(), key, fingerprint, ..Self::default() }.with(root, documents)
+    }
+
+    fn with(mut self, root: &str, documents: Vec<Document>) -> Self {
+        let owner = Owner { root: root.to_owned(), input: self.key.clone() };
+        for document in documents {
             match Record::new(document, owner.clone()) {
-                Ok(record) => this.records.push(record),
-                Err(error) => this.report(error.to_string()),
+                Ok(record) => self.records.push(record),
+                Err(error) => self.report(error.to_string()),
             }
         }
-        this
+        self
     }
 
     fn report(&mut self, reason: String) {
-        self.problems.push(Problem { path: self.input.path.display().to_string(), reason });
+        self.problems.push(Problem { path: self.path.clone(), reason });
     }
 
     /// Makes the next scan read it again.
     fn retry(&mut self) {
-        self.input.fingerprint.clear();
+        self.fingerprint.clear();
+    }
+
+    /// Stores none of it, because a stored document has one of its ids.
+    fn yield_to(&mut self, Entry { doc_id, owner: Owner { root, input }, .. }: &Entry) {
+        self.report(match root.is_empty() {
+            true => format!("Its id {doc_id} is taken by a document that came through the API"),
+            false => format!(
+                "Its id {doc_id} is taken by {input} in the root {root}. Rename one of them"
+            ),
+        });
+        self.records.clear();
+        self.retry();
     }
 }
 
@@ -79,9 +104,9 @@ impl Batch {
 
     /// Returns the log position that covers it.
     pub async fn store(
-        self,
+        mut self,
         store: &Store,
-        active: &ActiveRoot,
+        target: &Target,
         reply: &mut RefreshResponse,
     ) -> Result<i64> {
         if self.inputs.is_empty() {
@@ -89,9 +114,12 @@ impl Batch {
         }
         let mut edit = store.edit().await?;
         let items: Vec<&str> = self.items.iter().map(String::as_str).collect();
-        let keys: Vec<&str> = self.inputs.iter().map(|read| read.input.key.as_str()).collect();
         let of_items = edit.entries(Lookup::Items, &items).await?;
-        let of_inputs = edit.entries(Lookup::Inputs { root: &active.key }, &keys).await?;
+        if target.is_pushed {
+            self.spare_other_roots(&mut edit, &target.key, &of_items).await?;
+        }
+        let keys: Vec<&str> = self.inputs.iter().map(|read| read.key.as_str()).collect();
+        let of_inputs = edit.entries(Lookup::Inputs { root: &target.key }, &keys).await?;
         let stored = Stored {
             by_id: of_items.iter().map(|entry| (entry.doc_id.as_str(), entry)).collect(),
             by_item: grouped(&of_items, |entry| &entry.item),
@@ -100,15 +128,15 @@ impl Batch {
 
         let (mut records, mut replaced, mut states) = (Vec::new(), Vec::new(), Vec::new());
         for mut read in self.inputs {
-            replaced.extend(match active.keeps_expired() {
+            replaced.extend(match target.keeps_expired() {
                 true => stored.replaced_items(&mut read),
-                false => stored.replaced_input(&mut read, active.root.source == "docs"),
+                false => stored.replaced_input(&mut read, target.source == "docs"),
             });
             records.append(&mut read.records);
             reply.problems.extend(read.problems.clone());
             states.push((
-                read.input.key,
-                InputState { fingerprint: read.input.fingerprint, problems: read.problems },
+                read.key,
+                InputState { fingerprint: read.fingerprint, problems: read.problems },
             ));
         }
         let kept: HashSet<&str> =
@@ -123,8 +151,32 @@ impl Batch {
         reply.docs_inserted += records.len() as i32;
         edit.delete(&gone).await?;
         edit.put(records).await?;
-        edit.put_inputs(&active.key, &states).await?;
+        edit.put_inputs(&target.key, &states).await?;
         edit.commit().await
+    }
+
+    /// Leaves out the files that share an id or an item with another root's documents. An item
+    /// that came through the API is left to `Stored`, which never replaces one.
+    async fn spare_other_roots(
+        &mut self,
+        edit: &mut Edit,
+        root: &str,
+        of_items: &[Entry],
+    ) -> Result<()> {
+        let records = self.inputs.iter().flat_map(|read| &read.records);
+        let ids: Vec<&str> = records.map(|record| record.entry.doc_id.as_str()).collect();
+        let of_ids = edit.entries(Lookup::Ids, &ids).await?;
+        let is_foreign = |entry: &&Entry| entry.owner.root != root;
+        let by_id = grouped(of_ids.iter().filter(is_foreign), |entry| &entry.doc_id);
+        let by_item = grouped(of_items.iter().filter(is_foreign), |entry| &entry.item);
+        for read in &mut self.inputs {
+            let holder = read.records.iter().find_map(|Record { entry, .. }| {
+                let held = by_item.get(&*entry.item).or_else(|| by_id.get(&*entry.doc_id))?[0];
+                (held.owner != Owner::default() || held.item != entry.item).then_some(held)
+            });
+            holder.into_iter().for_each(|entry| read.yield_to(entry));
+        }
+        Ok(())
     }
 }
 
@@ -141,14 +193,9 @@ impl<'a> Stored<'a> {
             (entry.owner != record.entry.owner).then_some(*entry)
         };
         if let Some(entry) = read.records.iter().find_map(holder) {
-            let Entry { doc_id, owner: Owner { root, input }, .. } = entry;
-            read.report(format!(
-                "Its id {doc_id} is taken by {input} in the root {root}. Rename one of them"
-            ));
-            read.records.clear();
-            read.retry();
+            read.yield_to(entry);
         }
-        self.by_input.get(&*read.input.key).cloned().unwrap_or_default()
+        self.by_input.get(&*read.key).cloned().unwrap_or_default()
     }
 
     /// A transcript replaces only its own sessions. It leaves alone one that was written through

@@ -1,6 +1,7 @@
 //! The folders and files that the service keeps indexed.
 
 mod batch;
+mod push;
 mod scan;
 mod watch;
 
@@ -38,9 +39,27 @@ pub struct Roots {
     first_scans_done: CancellationToken,
 }
 
+/// A root, as far as storing its files goes.
+struct Target {
+    key: String,
+    source: String,
+    /// It is read on another machine, and may touch no document but its own.
+    is_pushed: bool,
+}
+
+impl Target {
+    fn new(source: &str, name: &str, is_pushed: bool) -> Self {
+        Self { key: root_key(source, name), source: source.to_owned(), is_pushed }
+    }
+
+    fn keeps_expired(&self) -> bool {
+        dossier_sources::source(&self.source).is_some_and(|source| source.keeps_expired)
+    }
+}
+
 struct ActiveRoot {
     root: Root,
-    key: String,
+    target: Target,
     status: Mutex<RootStatus>,
     progress: Mutex<Option<ScanProgress>>,
     /// Held for the whole of a scan.
@@ -118,10 +137,15 @@ impl Search {
     }
 
     /// Only this call removes a root's documents: a lost or mistyped configuration must not.
-    pub(crate) async fn drop_root(&self, request: RemoveRootRequest) -> Result<RemoveRootResponse> {
+    pub(crate) async fn drop_root(
+        &self,
+        request: RemoveRootRequest,
+        caller: &Caller,
+    ) -> Result<RemoveRootResponse> {
         let key = root_key(&request.source, &request.name);
+        self.check_owner(&key, caller).await?;
         let was_active = self.roots.by_key.lock().get(&key).cloned();
-        if self.reload_roots()?.iter().any(|root| root.key == key) {
+        if self.reload_roots()?.iter().any(|root| root.target.key == key) {
             return Err(Error::invalid(format!("The root '{}' is still configured", request.name))
                 .hint("Run `dossier index --remove PATH` on the server"));
         }
@@ -131,6 +155,7 @@ impl Search {
         let inputs = self.store.all_inputs(&key).await?;
         let inputs: Vec<&str> = inputs.iter().map(String::as_str).collect();
         let (deleted, position) = batch::remove_inputs(&self.store, &key, &inputs, false).await?;
+        self.store.delete_pushed_root(&key).await?;
         self.index.reach(position).await?;
         Ok(RemoveRootResponse { deleted })
     }
@@ -157,7 +182,7 @@ impl Search {
         for (key, root) in configured {
             let entry = match before.get(&key) {
                 Some(old) if old.root == root => old.clone(),
-                old => self.activate(key.clone(), root, old.map(|it| it.scanning.clone())),
+                old => self.activate(root, old.map(|it| it.scanning.clone())),
             };
             active.insert(key, entry);
         }
@@ -166,15 +191,14 @@ impl Search {
 
     fn activate(
         &self,
-        key: String,
         root: Root,
         scanning: Option<Arc<tokio::sync::Mutex<()>>>,
     ) -> Arc<ActiveRoot> {
         let (name, source, path) =
             (root.name.clone(), root.source.clone(), root.path.display().to_string());
         let active = Arc::new(ActiveRoot {
+            target: Target::new(&source, &name, false),
             root,
-            key,
             status: RootStatus { name, source, path, ..Default::default() }.into(),
             progress: None.into(),
             scanning: scanning.unwrap_or_default(),

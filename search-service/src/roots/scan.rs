@@ -3,7 +3,6 @@
 use std::{
     cmp::Reverse,
     collections::HashMap,
-    path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -66,7 +65,7 @@ impl Search {
             let active = active.clone();
             move || list(&active)
         });
-        let mut known = self.store.inputs(&active.key).await?;
+        let mut known = self.store.inputs(&active.target.key).await?;
         let Listing { inputs, mut problems } = match listing.await {
             Ok(listing) => listing,
             Err(error) => {
@@ -111,16 +110,12 @@ impl Search {
         problems: &[Problem],
         reply: &mut RefreshResponse,
     ) -> Result<i64> {
-        // What lies below a folder that could not be read has not gone.
-        let is_hidden = |key: &str| {
-            let path = active.root.path.join(key);
-            problems.iter().any(|it| path != Path::new(&it.path) && path.starts_with(&it.path))
-        };
+        let is_hidden = |key: &str| dossier_sources::is_hidden(&active.root, key, problems);
         let gone: Vec<&str> =
             unlisted.keys().map(String::as_str).filter(|key| !is_hidden(key)).collect();
-        let keep_documents = self.settings.keep_expired && active.keeps_expired();
+        let keep_documents = self.settings.keep_expired && active.target.keeps_expired();
         let (deleted, position) =
-            remove_inputs(&self.store, &active.key, &gone, keep_documents).await?;
+            remove_inputs(&self.store, &active.target.key, &gone, keep_documents).await?;
         reply.docs_deleted += deleted;
         Ok(position)
     }
@@ -147,20 +142,15 @@ impl Search {
         let (mut batch, mut position) = (Batch::default(), 0);
         while let Some(read) = readings.try_next().await? {
             if !batch.has_room_for(&read) {
-                position = std::mem::take(&mut batch).store(&self.store, active, reply).await?;
+                position =
+                    std::mem::take(&mut batch).store(&self.store, &active.target, reply).await?;
                 self.index.nudge();
                 *active.progress.lock() = Some(progress.clone());
             }
             batch.push(read);
             progress.files_read += 1;
         }
-        Ok(position.max(batch.store(&self.store, active, reply).await?))
-    }
-}
-
-impl ActiveRoot {
-    pub(super) fn keeps_expired(&self) -> bool {
-        dossier_sources::source(&self.root.source).is_some_and(|source| source.keeps_expired)
+        Ok(position.max(batch.store(&self.store, &active.target, reply).await?))
     }
 }
 

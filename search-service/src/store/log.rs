@@ -15,6 +15,8 @@ const KEPT_POSITIONS: i64 = 1_000_000;
 pub struct Head {
     pub store_id: String,
     pub position: i64,
+    /// Where the feed of vectors ends.
+    pub vector_position: i64,
     /// Deletions up to this position are no longer in the log.
     pub horizon: i64,
 }
@@ -29,10 +31,10 @@ pub struct Change {
 
 impl Store {
     pub async fn head(&self) -> Result<Head> {
-        let select = "SELECT store_id, position, horizon FROM head";
-        let (store_id, position, horizon) =
+        let select = "SELECT store_id, position, vector_position, horizon FROM head";
+        let (store_id, position, vector_position, horizon) =
             sqlx::query_as(select).fetch_one(self.database.reader()).await?;
-        Ok(Head { store_id, position, horizon })
+        Ok(Head { store_id, position, vector_position, horizon })
     }
 
     /// The next changes in order, in a batch of bounded size.
@@ -52,6 +54,14 @@ impl Store {
             changes.push(Change { position, doc_id, root: root.unwrap_or_default(), body });
         }
         Ok(changes)
+    }
+
+    /// The positions and ids of the next changes in order, up to `last`, in a bounded batch.
+    pub async fn changed_between(&self, position: i64, last: i64) -> Result<Vec<(i64, String)>> {
+        let select = "SELECT position, doc_id FROM changes \
+                      WHERE position > $1 AND position <= $2 ORDER BY position LIMIT 512";
+        let query = sqlx::query_as(select).bind(position).bind(last);
+        Ok(query.fetch_all(self.database.reader()).await?)
     }
 
     /// Drops old deletions, and records how far that went.

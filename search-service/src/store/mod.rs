@@ -2,8 +2,12 @@
 
 mod edit;
 mod inputs;
+mod leases;
 mod log;
+mod pushed;
 mod vectors;
+
+use std::sync::Arc;
 
 use dossier_proto::{Result, search::Document};
 use dossier_sql::{Database, Location, Schema};
@@ -11,6 +15,7 @@ use prost::Message;
 
 pub use edit::{Edit, Entry, Lookup, Owner, Record};
 pub use inputs::InputState;
+pub use leases::LEASE;
 pub use log::{Change, Head};
 
 const SCHEMA: Schema =
@@ -22,6 +27,8 @@ const STATEMENT_ROWS: usize = 128;
 #[derive(Clone)]
 pub struct Store {
     database: Database,
+    /// Names this process among those that share the database.
+    replica: Arc<str>,
 }
 
 impl Store {
@@ -33,7 +40,7 @@ impl Store {
             .execute(&mut *tx)
             .await?;
         tx.commit().await?;
-        Ok(Self { database })
+        Ok(Self { database, replica: uuid::Uuid::new_v4().to_string().into() })
     }
 
     pub async fn document(&self, doc_id: &str) -> Result<Option<Document>> {

@@ -1,15 +1,18 @@
 //! Vectors by model and text, with a feed of their own, so that no text is embedded twice.
 
 use dossier_proto::Result;
-use dossier_sql::placeholders;
+use dossier_sql::{Transaction, placeholders};
 use sqlx::AssertSqlSafe;
 
 use super::{STATEMENT_ROWS, Store};
 use crate::embed::{TextKey, Vector};
 
 impl Store {
+    /// Also ends the claims on their texts.
     pub async fn put_vectors(&self, model: &str, vectors: &[(TextKey, Vector)]) -> Result<()> {
         let mut tx = self.database.begin().await?;
+        let keys: Vec<TextKey> = vectors.iter().map(|(key, _)| *key).collect();
+        delete(&mut tx, "claims", model, &keys).await?;
         let advance =
             "UPDATE head SET vector_position = vector_position + $1 RETURNING vector_position - $1";
         let mut position: i64 =
@@ -46,14 +49,45 @@ impl Store {
             .collect()
     }
 
+    /// As `vectors_after`, without the vectors themselves.
+    pub async fn keys_after(&self, model: &str, position: i64) -> Result<Vec<(i64, TextKey)>> {
+        let select = "SELECT position, text_key FROM vectors \
+                      WHERE model = $1 AND position > $2 ORDER BY position LIMIT 16384";
+        let query = sqlx::query_as::<_, (i64, i64)>(select).bind(model).bind(position);
+        let rows = query.fetch_all(self.database.reader()).await?;
+        Ok(rows.into_iter().map(|(position, key)| (position, key as u64)).collect())
+    }
+
+    /// The vectors that these texts have.
+    pub async fn vectors(&self, model: &str, keys: &[TextKey]) -> Result<Vec<(TextKey, Vector)>> {
+        let mut vectors = Vec::new();
+        for keys in keys.chunks(STATEMENT_ROWS) {
+            let select = format!("SELECT text_key, vector FROM vectors {}", having(keys));
+            let query = sqlx::query_as::<_, (i64, Vec<u8>)>(AssertSqlSafe(select)).bind(model);
+            let query = keys.iter().fold(query, |query, &key| query.bind(key as i64));
+            for (key, bytes) in query.fetch_all(self.database.reader()).await? {
+                vectors.push((key as u64, Vector::from_bytes(&bytes)?));
+            }
+        }
+        Ok(vectors)
+    }
+
     pub async fn delete_vectors(&self, model: &str, keys: &[TextKey]) -> Result<()> {
         let mut tx = self.database.begin().await?;
-        for keys in keys.chunks(STATEMENT_ROWS) {
-            let list = placeholders(1, 1, keys.len());
-            let delete = format!("DELETE FROM vectors WHERE model = $1 AND text_key IN {list}");
-            let query = sqlx::query(AssertSqlSafe(delete)).bind(model);
-            keys.iter().fold(query, |query, &key| query.bind(key as i64)).execute(&mut *tx).await?;
-        }
+        delete(&mut tx, "vectors", model, keys).await?;
         Ok(tx.commit().await?)
     }
+}
+
+async fn delete(tx: &mut Transaction, table: &str, model: &str, keys: &[TextKey]) -> Result<()> {
+    for keys in keys.chunks(STATEMENT_ROWS) {
+        let query = sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} {}", having(keys))));
+        let query = keys.iter().fold(query.bind(model), |query, &key| query.bind(key as i64));
+        query.execute(&mut **tx).await?;
+    }
+    Ok(())
+}
+
+fn having(keys: &[TextKey]) -> String {
+    format!("WHERE model = $1 AND text_key IN {}", placeholders(1, 1, keys.len()))
 }

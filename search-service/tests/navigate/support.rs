@@ -42,6 +42,8 @@ impl Library {
             recency: Recency::default(),
             keep_expired: true,
             roots: Box::new(move || Ok(roots.to_vec())),
+            qdrant: None,
+            embedding: Default::default(),
         };
         let search = Search::open(settings).await.unwrap();
         let library = Self { search, folder, sources: Vec::new(), _database: database };

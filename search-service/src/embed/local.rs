@@ -1,0 +1,91 @@
+//! A BERT-style ONNX model, run in this process.
+
+use std::sync::Arc;
+
+use dossier_proto::{Error, Result};
+use rten::{ModelOptions, RunOptions, ThreadPool};
+use rten_tensor::{NdTensor, prelude::*};
+use tokenizers::{EncodeOptions, Override, Tokenizer};
+
+use super::{files::ModelFiles, recipe::Pooling};
+
+/// The tokens of text in one run, between the two that mark its ends.
+const WINDOW: usize = 254;
+
+pub struct LocalModel {
+    pooling: Pooling,
+    network: rten::Model,
+    tokenizer: Tokenizer,
+}
+
+impl LocalModel {
+    pub fn load(files: ModelFiles, pooling: Pooling) -> Result<Self> {
+        // Packing the weights once makes a short query four times faster.
+        let network = ModelOptions::with_all_ops().prepack_weights(true).load(files.weights)?;
+        let tokenizer = tokenizers::from_file(&files.tokenizer).map_err(tokenizer_error)?;
+        Ok(Self { pooling, network, tokenizer })
+    }
+
+    /// Reads only as much of a long query as one run takes.
+    pub fn embed_query(&self, query: &str) -> Result<Vec<f32>> {
+        thread_local! {
+            static THREAD: Arc<ThreadPool> = ThreadPool::with_num_threads(1).into();
+        }
+        static SHARED: std::sync::LazyLock<Arc<ThreadPool>> =
+            std::sync::LazyLock::new(|| ThreadPool::with_num_threads(crate::cores()).into());
+        if crate::tune("POOL", 0.0) > 0.0 {
+            return self.embed(query, 1, &SHARED);
+        }
+        THREAD.with(|thread| self.embed(query, 1, thread))
+    }
+
+    /// A passage that overflows the model is the mean of several runs, so none of it is lost.
+    pub fn embed_passage(&self, passage: &str, thread: &Arc<ThreadPool>) -> Result<Vec<f32>> {
+        self.embed(passage, usize::MAX, thread)
+    }
+
+    /// One text a run: quantised activations would make a vector depend on its batch.
+    fn embed(&self, text: &str, max_runs: usize, thread: &Arc<ThreadPool>) -> Result<Vec<f32>> {
+        let mut options = EncodeOptions::default();
+        (options.padding, options.truncation) = (Override::Off, Override::Off);
+        let encodings = self.tokenizer.encode(text, &options).wait().map_err(tokenizer_error)?;
+        let Some([first, tokens @ .., last]) = encodings.first().map(|it| it.ids()) else {
+            return Err(Error::failed("The tokenizer marks no start and end of text"));
+        };
+        let tokens = &tokens[..tokens.len().min(WINDOW.saturating_mul(max_runs))];
+        let runs = tokens.len().div_ceil(WINDOW).max(1);
+        let mut sum = Vec::new();
+        for run in 0..runs {
+            let window = &tokens[run * tokens.len() / runs..(run + 1) * tokens.len() / runs];
+            let ids = [first].into_iter().chain(window).chain([last]).map(|&id| id as i32);
+            let states = self.run(ids.collect(), thread)?;
+            sum.resize(states.size(2), 0.0);
+            let pooled = if self.pooling == Pooling::Cls { 1 } else { usize::MAX };
+            for state in states.into_data().chunks(sum.len()).take(pooled) {
+                sum.iter_mut().zip(state).for_each(|(sum, value)| *sum += value);
+            }
+        }
+        Ok(sum)
+    }
+
+    /// The state of each token, in the shape `[1, tokens, dimensions]`.
+    fn run(&self, ids: Vec<i32>, thread: &Arc<ThreadPool>) -> Result<NdTensor<f32, 3>> {
+        let shape = [1, ids.len()];
+        let tensors = [
+            ("attention_mask", NdTensor::full(shape, 1)),
+            ("token_type_ids", NdTensor::zeros(shape)),
+            ("input_ids", NdTensor::from_data(shape, ids)),
+        ];
+        let inputs = (tensors.into_iter())
+            .filter_map(|(name, tensor)| Some((self.network.find_node(name)?, tensor.into())));
+        let output = self.network.output_ids().first();
+        let output = *output.ok_or_else(|| Error::failed("The model has no output"))?;
+        let options = RunOptions::default().with_thread_pool(Some(thread.clone()));
+        let [states] = self.network.run_n(inputs.collect(), [output], Some(options))?;
+        Ok(states.try_into()?)
+    }
+}
+
+fn tokenizer_error(error: tokenizers::Error) -> Error {
+    Error::failed(format!("The tokenizer failed: {error}"))
+}
