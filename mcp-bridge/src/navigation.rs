@@ -8,6 +8,7 @@ use dossier_proto::{
         SessionSearchRequest, SummarySearchRequest, WalkRequest,
     },
 };
+use serde_json::{Map, Value};
 
 use crate::{
     Call,
@@ -15,13 +16,16 @@ use crate::{
 };
 
 pub static TOOLS: &[Tool] = &[
-    reading::<SummarySearchRequest>(
-        "summary_search",
-        "Search summaries",
-        "Find which past sessions were about something, by their summaries and topics. Returns \
-         stage1_hits and candidate_items. Next: session_search(item_id) for the turns, or \
-         walk('summary', drill_node_id) for an outline.",
-    ),
+    Tool {
+        adjust_schema: without_descriptions,
+        ..reading::<SummarySearchRequest>(
+            "summary_search",
+            "Search summaries",
+            "Find which past sessions were about something, by their summaries. Arguments as in \
+             find; scope is a namespace. Next: session_search(item_id) for the turns, or \
+             walk('summary', drill_node_id) for an outline.",
+        )
+    },
     reading::<SessionSearchRequest>(
         "session_search",
         "Search one session",
@@ -29,11 +33,12 @@ pub static TOOLS: &[Tool] = &[
          find or summary_search has named the session.",
     ),
     Tool {
+        adjust_schema: without_descriptions,
         run: |call, arguments| Box::pin(context_search(call, arguments)),
         ..reading::<ContextSearchRequest>(
             "context_search",
             "Search, as Markdown",
-            "The same search as find, as Markdown to show to a person.",
+            "The same search and arguments as find, as Markdown to show to a person.",
         )
     },
     reading::<WalkRequest>(
@@ -43,7 +48,10 @@ pub static TOOLS: &[Tool] = &[
          outline, or the node_id 'conversation_session' to list sessions, newest first. Domain \
          'knowledge': a document by path.",
     ),
-    reading::<WalkRequest>("drill_tree", "Open a node", "Another name for walk."),
+    Tool {
+        adjust_schema: without_descriptions,
+        ..reading::<WalkRequest>("drill_tree", "Open a node", "Another name for walk.")
+    },
     reading::<AgentDocsRequest>(
         "agent_docs",
         "Browse documents",
@@ -54,6 +62,7 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         effect: Effect::Replaces,
         schema_depth: 1,
+        adjust_schema: |schema| without_descriptions(&mut schema["properties"]["topics"]["items"]),
         ..reading::<PutSummaryRequest>(
             "put_summary",
             "Store a summary",
@@ -79,6 +88,15 @@ const fn reading<R: prost::Name>(
         schema_depth: 0,
         adjust_schema: |_| {},
         run: forward::<R>,
+    }
+}
+
+/// For arguments that explain themselves, or that another tool does. Every client reads the whole
+/// list of tools, so its size counts.
+fn without_descriptions(schema: &mut Value) {
+    let arguments = schema["properties"].as_object_mut().into_iter().flat_map(Map::values_mut);
+    for argument in arguments.filter_map(Value::as_object_mut) {
+        argument.shift_remove("description");
     }
 }
 
