@@ -4,6 +4,9 @@ use unicode_normalization::UnicodeNormalization;
 
 /// The form in which text is compared when case and Unicode normal form do not matter.
 pub fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
     text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfkc().collect()
 }
 

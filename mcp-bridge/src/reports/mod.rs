@@ -84,14 +84,24 @@ pub static TOOLS: &[Tool] = &[
         description: "Add, change or remove a report's sections and insights, as one new version. \
             An insight is one finding: {summary, importance 0-10, citations}. A citation is \
             {source: query|api|url|document|observation} with url, title, path, page, \
-            execution_id, provider or description. To add findings to a section: \
+            execution_id, provider or description. Lists to add and to modify take the same keys. To add findings to a section: \
             sections_to_modify [{section_id: id or title, insights: [...]}]. To correct a figure, \
             use replace_text {old, new} and do not resend the section. Status 'validation_failed' \
             means that nothing was stored: fix the places named, and send it again.",
         effect: Effect::Adds,
         request: json::descriptor::<EvolveReportRequest>,
         schema_depth: 2,
-        adjust_schema: |_| {},
+        adjust_schema: |schema| {
+            let changes = &mut schema["properties"]["proposed_changes"];
+            omit(changes, &["schema_version"]);
+            let lists = &mut changes["properties"];
+            omit(&mut lists["insights_to_add"]["items"], &["supporting_queries", "replace_text"]);
+            omit(&mut lists["sections_to_modify"]["items"], &["insight_ids"]);
+            // These two have the keys of the two above.
+            for list in ["insights_to_modify", "sections_to_add"] {
+                lists[list]["items"] = json!({"type": "object"});
+            }
+        },
         run: |call, arguments| enveloped(call, edit::evolve(call, arguments)),
     },
     Tool {
@@ -106,7 +116,12 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Adds,
         request: json::descriptor::<EvolveReportBatchRequest>,
         schema_depth: 1,
-        adjust_schema: |_| {},
+        adjust_schema: |schema| {
+            let arguments = &mut schema["properties"];
+            omit(&mut arguments["operations"]["items"], &["supporting_queries", "auto_copy"]);
+            arguments["constraints"] =
+                json!({"type": "object", "description": "As in evolve_report."});
+        },
         run: |call, arguments| enveloped(call, edit::evolve_batch(call, arguments)),
     },
     Tool {
@@ -141,7 +156,13 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         request: json::descriptor::<RenderReportRequest>,
         schema_depth: 1,
-        adjust_schema: |_| {},
+        adjust_schema: |schema| {
+            omit(schema, &["regenerate_outline_view"]);
+            omit(
+                &mut schema["properties"]["options"],
+                &["css_options", "code_folding", "platform"],
+            );
+        },
         run: |call, arguments| enveloped(call, render::tool(call, arguments)),
     },
     Tool {
@@ -158,6 +179,13 @@ pub static TOOLS: &[Tool] = &[
         run: |call, arguments| enveloped(call, manage(call, arguments)),
     },
 ];
+
+/// Every conversation pays for the list of tools, so old and rare keys are read but not published.
+fn omit(schema: &mut Value, keys: &[&str]) {
+    if let Some(properties) = schema["properties"].as_object_mut() {
+        properties.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}
 
 fn forward<R: Name + 'static>(call: &Call, arguments: Object) -> BoxFuture<'_, Result<Output>> {
     enveloped(call, call.send_json::<R>(arguments))

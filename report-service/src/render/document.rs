@@ -12,6 +12,7 @@ use dossier_proto::{
 
 use super::prose::{Prose, is_safe_link};
 use crate::{
+    limits,
     outline::{
         charts::{self, CHART_ID, ImageKind},
         metadata, ordered, orphans,
@@ -130,6 +131,7 @@ struct Builder<'a> {
     /// Those not yet shown. Each is shown once, where it is first used.
     charts: Vec<(String, Chart)>,
     figures: usize,
+    chart_bytes: usize,
     numbers: HashMap<&'a Citation, usize>,
     sources: Vec<Source>,
     warnings: Vec<String>,
@@ -156,15 +158,21 @@ impl<'a> Builder<'a> {
         let mut figures = Vec::new();
         for (id, chart) in self.charts.extract_if(.., |(id, chart)| is_wanted(id, chart)) {
             let file = self.files.iter().find(|file| file.path == chart.path);
-            match file.and_then(|file| Some((file, ImageKind::of(&file.data).ok()?.media_type))) {
-                Some((file, media_type)) => {
+            let image = file
+                .ok_or_else(|| format!("its file is missing: {}", chart.path))
+                .and_then(|file| {
+                    // An import, or entries that share a file, can pass the limit that edits keep to.
+                    self.chart_bytes += file.data.len();
+                    limits::size("the set of charts", self.chart_bytes, limits::ALL_CHARTS_BYTES)?;
+                    Ok((file, ImageKind::of(&file.data)?.media_type))
+                });
+            match image {
+                Ok((file, media_type)) => {
                     self.figures += 1;
                     let caption = one_line(&chart.description);
                     figures.push(Figure { number: self.figures, caption, file, media_type });
                 }
-                None => {
-                    self.warnings.push(format!("The file of chart {id} is missing: {}", chart.path))
-                }
+                Err(reason) => self.warnings.push(format!("Chart {id} is left out: {reason}")),
             }
         }
         figures

@@ -20,7 +20,7 @@ use crate::{
         self,
         charts::{self, ImageKind},
     },
-    store::{self, NewReport, history::Chain},
+    store::{NewReport, history::Chain},
     text::{excerpt, is_report_id, new_id},
 };
 
@@ -45,7 +45,7 @@ impl Reports {
         let mut write = self.store.write("").await?;
         let imported = write.add(report).await?;
         if !imported {
-            let here = store::find(write.connection(), &report_id).await?.open()?.outline;
+            let here = self.store.find(write.connection(), &report_id).await?.open()?.outline;
             warnings.clear();
             if updated_at.map(time::to_micros) > here.updated_at.map(time::to_micros) {
                 warnings

@@ -17,7 +17,7 @@ use crate::{
     outline::diff::Diff,
     page::Page,
     store::{
-        self, Current, Store, files,
+        Current, Store, files,
         history::{self, Chain},
     },
 };
@@ -28,7 +28,7 @@ impl Reports {
     pub(super) async fn history(&self, request: ListHistoryRequest) -> Result<ListHistoryResponse> {
         let page = Page::new(request.limit, 50, 200, request.offset)?;
         let connection = &mut *self.store.reader().await?;
-        let row = store::find(connection, &request.report_selector).await?;
+        let row = self.store.find(connection, &request.report_selector).await?;
         Ok(ListHistoryResponse {
             history: history::entries(connection, &row, page).await?,
             total: row.last_event as i32 + 1,
@@ -42,7 +42,7 @@ impl Reports {
         let max_chars = request.max_chars.unwrap_or(30_000);
         let max_chars = Error::check_range("max_chars", max_chars, 100..=i32::MAX)? as usize;
         let mut connection = self.store.reader().await?;
-        let row = store::find(&mut connection, &request.report_selector).await?;
+        let row = self.store.find(&mut connection, &request.report_selector).await?;
         let to = row.outline(&mut connection, request.to_version).await?;
         let from_event = match request.from_version {
             Some(version) => Some(history::event_of_version(&mut connection, &row, version).await?),
@@ -123,7 +123,8 @@ impl Reports {
         &self,
         request: ExportReportRequest,
     ) -> Result<ReceiverStream<Exported>> {
-        let row = store::find(&mut *self.store.reader().await?, &request.report_selector).await?;
+        let row =
+            self.store.find(&mut *self.store.reader().await?, &request.report_selector).await?;
         let (store, current) = (self.store.clone(), row.open()?);
         let (sender, receiver) = mpsc::channel(2);
         tokio::spawn(async move {

@@ -16,7 +16,7 @@ use crate::{
     outline::views::Reading,
     page::Page,
     render,
-    store::{self, catalog, citations, files, history},
+    store::{citations, files, history},
     text::{counted, enum_name, excerpt},
 };
 
@@ -40,10 +40,10 @@ impl Reports {
         limits::parameter("title", limits::length(&title, limits::QUERY_CHARS))?;
         limits::parameter("tags", limits::count("tags", tags.len(), limits::TAGS))?;
         let criteria = SearchCriteria { report_id, title, tags, status: status.into() };
-        let connection = &mut *self.store.reader().await?;
+        let listings = self.store.catalog.current(&mut *self.store.reader().await?).await?;
         let (found, total) = match &request.after_report_id {
-            Some(after) => (catalog::walk(connection, &criteria, after, page.limit).await?, 0),
-            None => catalog::search(connection, &criteria, page).await?,
+            Some(after) => (listings.walk(&criteria, after, page.limit), 0),
+            None => listings.search(&criteria, page),
         };
         let next = page.offset.saturating_add(page.limit);
         let more = if next < total { format!("; offset {next} gives more") } else { String::new() };
@@ -61,7 +61,7 @@ impl Reports {
     pub(super) async fn get(&self, request: GetReportRequest) -> Result<GetReportResponse> {
         let reading = Reading::new(&request)?;
         let connection = &mut *self.store.reader().await?;
-        let row = store::find(connection, &request.report_selector).await?;
+        let row = self.store.find(connection, &request.report_selector).await?;
         let outline = row.outline(connection, request.version).await?;
         let audit = match request.include_audit {
             true => history::entries(connection, &row, AUDIT_ENTRIES).await?,
@@ -100,7 +100,7 @@ impl Reports {
         request: RenderReportRequest,
     ) -> Result<RenderReportResponse> {
         let mut connection = self.store.reader().await?;
-        let row = store::find(&mut connection, &request.report_selector).await?;
+        let row = self.store.find(&mut connection, &request.report_selector).await?;
         let outline = row.outline(&mut connection, request.version).await?;
         let files = files::of_charts(&mut connection, &outline).await?;
         drop(connection);

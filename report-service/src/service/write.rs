@@ -15,7 +15,7 @@ use crate::{
     edit::{self, Draft, Edit},
     limits,
     outline::{checks, diff::Diff, join, metadata, starters},
-    store::{self, Current, NewReport, Write, files, history::Chain},
+    store::{Current, NewReport, Store, Write, files, history::Chain},
     text::{counted, new_id},
 };
 
@@ -153,7 +153,7 @@ impl Reports {
         let (selector, detail) = (&terms.report_selector, terms.response_detail());
         if edit.constraints.dry_run {
             let connection = &mut *self.store.reader().await?;
-            let current = store::find(connection, selector).await?.open()?;
+            let current = self.store.find(connection, selector).await?.open()?;
             let (draft, version) = plan(connection, &current, edit, terms.expected_version).await?;
             return Ok(edit::reply::of(&current.outline, &draft, version, detail));
         }
@@ -186,7 +186,7 @@ impl Reports {
     ) -> Result<ValidateReportResponse> {
         if !request.fix_mode {
             let connection = &mut *self.store.reader().await?;
-            let current = store::find(connection, &request.report_selector).await?.open()?;
+            let current = self.store.find(connection, &request.report_selector).await?.open()?;
             let paths = files::paths(connection, &current.row.report_id).await?;
             return Ok(checks::run(&current.outline, &paths, &request, time::now())?.0);
         }
@@ -216,7 +216,8 @@ impl Reports {
         if let Some(reply) = write.earlier_reply().await? {
             return Ok(reply);
         }
-        let (original, files) = with_files(write.connection(), &request.report_selector).await?;
+        let (original, files) =
+            with_files(&self.store, write.connection(), &request.report_selector).await?;
         let forked_from = original.report_id.clone();
         let copy = starters::fork(original, &request.title, time::now())?;
         let reply = ForkReportResponse {
@@ -243,7 +244,7 @@ impl Reports {
         }
         let (mut sources, mut ids) = (Vec::new(), Vec::new());
         for selector in std::iter::once(&request.report_selector).chain(&request.with) {
-            let source = with_files(write.connection(), selector).await?;
+            let source = with_files(&self.store, write.connection(), selector).await?;
             if !ids.contains(&source.0.report_id) {
                 ids.push(source.0.report_id.clone());
                 sources.push(source);
@@ -282,10 +283,11 @@ async fn plan(
 }
 
 async fn with_files(
+    store: &Store,
     connection: &mut AnyConnection,
     selector: &str,
 ) -> Result<(Outline, Vec<ReportFile>)> {
-    let outline = store::find(connection, selector).await?.open()?.outline;
+    let outline = store.find(connection, selector).await?.open()?.outline;
     let files = files::of_charts(connection, &outline).await?;
     Ok((outline, files))
 }

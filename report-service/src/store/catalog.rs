@@ -1,17 +1,21 @@
 //! Finding reports by title, tag and status, without opening any outline.
+//!
+//! Words match anywhere in a title, which no index of both databases serves, and a scan in SQL
+//! is too slow at 100,000 reports. So each process keeps a copy of the listings, and before every
+//! use fetches those that changed.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeMap, ops::Bound};
 
 use dossier_proto::{
     Candidate, Error, ErrorKind, Result,
     report::{Names, Outline, ReportListing, ReportStatus, SearchCriteria, StatusFilter},
+    time,
 };
+use prost::Message;
 use sqlx::AnyConnection;
+use tokio::sync::{Mutex, MutexGuard};
 
-use super::{
-    history::decode,
-    sql::{self, Sql, sql},
-};
+use super::{history::decode, sql::sql};
 use crate::{
     limits,
     outline::metadata,
@@ -20,7 +24,8 @@ use crate::{
 };
 
 const TAG_PREFIX: &str = "tag:";
-const MAX_CANDIDATES: i32 = 10;
+const CANDIDATES: Page = Page { limit: 10, offset: 0 };
+const ROWS_A_FETCH: i32 = 5_000;
 
 pub(super) fn listing(outline: &Outline) -> ReportListing {
     ReportListing {
@@ -34,93 +39,168 @@ pub(super) fn listing(outline: &Outline) -> ReportListing {
     }
 }
 
-pub(super) async fn update_tags(
-    connection: &mut AnyConnection,
-    before: &Outline,
-    after: &Outline,
-) -> Result<()> {
-    let folded = |outline| BTreeSet::from_iter(metadata::tags(outline).iter().map(|it| fold(it)));
-    let (id, old, new) = (&after.report_id, folded(before), folded(after));
-    for tag in old.difference(&new) {
-        sql!("DELETE FROM tags WHERE report_id = ? AND folded_tag = ?", id, tag)
-            .run(connection)
-            .await?;
-    }
-    let rows = new.difference(&old).map(|tag| [id.into(), tag.into()]);
-    sql::insert(connection, "INSERT INTO tags VALUES", rows.collect()).await
+/// Call it last in a transaction. It locks the counter, so changes commit in the order of their
+/// numbers, and no reader skips one.
+pub(super) async fn publish(connection: &mut AnyConnection, listing: &ReportListing) -> Result<()> {
+    sql!("UPDATE listing_counter SET last_change = last_change + 1").run(connection).await?;
+    let upsert = sql!(
+        "INSERT INTO listings VALUES (?, (SELECT last_change FROM listing_counter), ?) \
+         ON CONFLICT (report_id) DO UPDATE SET change = excluded.change, listing = excluded.listing",
+        &listing.report_id,
+        listing.encode_to_vec(),
+    );
+    upsert.run(connection).await.map(drop)
 }
 
-fn filter(criteria: &SearchCriteria) -> Sql {
-    let mut filter = Sql::default();
-    if !criteria.report_id.is_empty() {
-        filter.push(sql!("AND report_id = ?", criteria.report_id.trim()));
-    }
-    let title = fold(&criteria.title);
-    let mut words = Vec::from_iter(BTreeSet::from_iter(title.split_whitespace()));
-    // The longest word is likely to rule out the most.
-    words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-    words.into_iter().for_each(|word| filter.and_contains("folded_title", word));
-    criteria.tags.iter().for_each(|tag| filter.push(and_tagged(tag)));
-    match criteria.status() {
-        StatusFilter::Any | StatusFilter::Unspecified => {}
-        StatusFilter::Active => filter.push(and_status(ReportStatus::Active)),
-        StatusFilter::Archived => filter.push(and_status(ReportStatus::Archived)),
-        StatusFilter::Deleted => filter.push(and_status(ReportStatus::Deleted)),
-    }
-    filter
+#[derive(Default)]
+pub struct Catalog(Mutex<Listings>);
+
+#[derive(Default)]
+pub struct Listings {
+    last_change: i64,
+    entries: Vec<Entry>,
+    positions: BTreeMap<String, usize>,
 }
 
-/// The next matches in the order of their ids.
-pub async fn walk(
-    connection: &mut AnyConnection,
-    criteria: &SearchCriteria,
-    after: &str,
-    limit: i32,
-) -> Result<Vec<ReportListing>> {
-    let rest = sql!("AND report_id > ? ORDER BY report_id LIMIT ?", after, limit);
-    let rows = sql!(SELECT_FOUND).then(filter(criteria)).then(rest).rows(connection).await?;
-    Ok(rows.iter().map(open).collect())
+struct Entry {
+    status: ReportStatus,
+    updated_at: i64,
+    folded_title: String,
+    folded_tags: Vec<String>,
+    encoded: Vec<u8>,
 }
 
-/// A page of matches, newest first, and how many there are in all.
-pub async fn search(
-    connection: &mut AnyConnection,
-    criteria: &SearchCriteria,
-    page: Page,
-) -> Result<(Vec<ReportListing>, i32)> {
-    let filter = filter(criteria);
-    let rows = rows(connection, filter.clone(), page).await?;
-    let total = match page.total(rows.len()) {
-        Some(total) => total,
-        None => {
-            // The count goes on from where the page ended, so the index is read once.
-            let mut count = sql!("SELECT COUNT(*) FROM reports WHERE TRUE").then(filter);
-            let mut before = 0;
-            if let Some((id, updated_at, _)) = rows.last() {
-                count.push(sql!("AND (updated_at, report_id) < (?, ?)", *updated_at, id));
-                before = page.offset + page.limit;
+impl Catalog {
+    /// With every change that was committed before the call.
+    pub async fn current(
+        &self,
+        connection: &mut AnyConnection,
+    ) -> Result<MutexGuard<'_, Listings>> {
+        let mut listings = self.0.lock().await;
+        let latest =
+            sql!("SELECT last_change FROM listing_counter").number(connection).await?.unwrap_or(0);
+        // The database has gone back in time, as after a restore.
+        if latest < listings.last_change {
+            *listings = Listings::default();
+        }
+        while listings.last_change < latest {
+            let select = sql!(
+                "SELECT report_id, change, listing FROM listings WHERE change > ? ORDER BY change LIMIT ?",
+                listings.last_change,
+                ROWS_A_FETCH,
+            );
+            let rows: Vec<(String, i64, Vec<u8>)> = select.rows(connection).await?;
+            listings.last_change = rows.last().map_or(latest, |row| row.1);
+            rows.into_iter().for_each(|(id, _, encoded)| listings.put(id, &encoded));
+        }
+        Ok(listings)
+    }
+
+    /// The id of the report that a selector other than an id names.
+    pub(super) async fn resolve(
+        &self,
+        connection: &mut AnyConnection,
+        selector: &str,
+    ) -> Result<String> {
+        limits::parameter("report_selector", limits::label(selector.trim(), limits::QUERY_CHARS))?;
+        let folded = fold(selector.trim());
+        let tag = folded.strip_prefix(TAG_PREFIX).map(str::trim);
+        let listings = self.current(connection).await?;
+        let steps: [&dyn Fn(&Entry) -> bool; 3] = [
+            &|it| it.folded_title == folded,
+            &|it| it.status == ReportStatus::Active && it.folded_title.contains(&folded),
+            &|it| it.folded_tags.iter().any(|own| Some(own.as_str()) == tag),
+        ];
+        for step in steps {
+            match listings.newest(step, CANDIDATES) {
+                (_, 0) => {}
+                (mut only, 1) => return Ok(only.remove(0).report_id),
+                (several, count) => return Err(ambiguous(selector, several, count)),
             }
-            before + count.number(connection).await?.unwrap_or(0) as i32
         }
-    };
-    Ok((rows.iter().map(open).collect(), total))
+        Err(not_found(selector))
+    }
 }
 
-/// The id of the report that a selector other than an id names.
-pub(super) async fn resolve(connection: &mut AnyConnection, selector: &str) -> Result<String> {
-    limits::parameter("report_selector", limits::label(selector.trim(), limits::QUERY_CHARS))?;
-    let folded = fold(selector.trim());
-    let mut part_of_title = and_status(ReportStatus::Active);
-    part_of_title.and_contains("folded_title", &folded);
-    let by_tag = folded.strip_prefix(TAG_PREFIX).map(|tag| and_tagged(tag.trim()));
-    for filter in [sql!("AND folded_title = ?", &folded), part_of_title].into_iter().chain(by_tag) {
-        match &rows(connection, filter, Page { limit: MAX_CANDIDATES, offset: 0 }).await?[..] {
-            [] => {}
-            [(id, ..)] => return Ok(id.clone()),
-            several => return Err(ambiguous(selector, several)),
+impl Listings {
+    /// A page of matches, newest first, and how many there are in all.
+    pub fn search(&self, criteria: &SearchCriteria, page: Page) -> (Vec<ReportListing>, i32) {
+        self.newest(self.filter(criteria), page)
+    }
+
+    /// The next matches in the order of their ids.
+    pub fn walk(&self, criteria: &SearchCriteria, after: &str, limit: i32) -> Vec<ReportListing> {
+        let (rest, filter) = ((Bound::Excluded(after), Bound::Unbounded), self.filter(criteria));
+        let entries = self.positions.range::<str, _>(rest).map(|(_, &at)| &self.entries[at]);
+        entries.filter(|entry| filter(entry)).take(limit as usize).map(Entry::open).collect()
+    }
+
+    fn filter(&self, criteria: &SearchCriteria) -> impl Fn(&Entry) -> bool {
+        let id = Some(criteria.report_id.trim()).filter(|id| !id.is_empty());
+        let only = id.map(|id| self.positions.get(id).map(|&at| &self.entries[at]));
+        let words: Vec<String> =
+            fold(&criteria.title).split_whitespace().map(str::to_owned).collect();
+        let tags: Vec<String> = criteria.tags.iter().map(|tag| fold(tag)).collect();
+        let status = match criteria.status() {
+            StatusFilter::Any | StatusFilter::Unspecified => None,
+            StatusFilter::Active => Some(ReportStatus::Active),
+            StatusFilter::Archived => Some(ReportStatus::Archived),
+            StatusFilter::Deleted => Some(ReportStatus::Deleted),
+        };
+        move |entry| {
+            only.is_none_or(|only| only.is_some_and(|only| std::ptr::eq(only, entry)))
+                && status.is_none_or(|status| entry.status == status)
+                && words.iter().all(|word| entry.folded_title.contains(word))
+                && tags.iter().all(|tag| entry.folded_tags.contains(tag))
         }
     }
-    Err(not_found(selector))
+
+    fn newest(&self, filter: impl Fn(&Entry) -> bool, page: Page) -> (Vec<ReportListing>, i32) {
+        // An encoded listing starts with its id, which settles ties alike on every server.
+        let matches = self.entries.iter().filter(|entry| filter(entry));
+        let mut matches: Vec<_> =
+            matches.map(|it| (Reverse((it.updated_at, &it.encoded)), it)).collect();
+        let (total, end) = (matches.len(), page.offset as usize + page.limit as usize);
+        if end < total {
+            matches.select_nth_unstable_by_key(end, |(rank, _)| *rank);
+            matches.truncate(end);
+        }
+        matches.sort_unstable_by_key(|(rank, _)| *rank);
+        (page.of(&matches).map(|(_, entry)| entry.open()).collect(), total as i32)
+    }
+
+    fn put(&mut self, id: String, encoded: &[u8]) {
+        // One damaged listing must not hide the others.
+        let listing = decode(&id, encoded).unwrap_or_else(|error| ReportListing {
+            report_id: id.clone(),
+            title: error.to_string(),
+            status: ReportStatus::Active.into(),
+            ..ReportListing::default()
+        });
+        let entry = Entry {
+            status: listing.status(),
+            updated_at: listing.updated_at.map_or(0, time::to_micros),
+            folded_title: fold(listing.title.trim()),
+            folded_tags: listing
+                .tags
+                .iter()
+                .flat_map(|tags| &tags.items)
+                .map(|tag| fold(tag))
+                .collect(),
+            encoded: listing.encode_to_vec(),
+        };
+        let at = *self.positions.entry(id).or_insert(self.entries.len());
+        match self.entries.get_mut(at) {
+            Some(known) => *known = entry,
+            None => self.entries.push(entry),
+        }
+    }
+}
+
+impl Entry {
+    fn open(&self) -> ReportListing {
+        ReportListing::decode(self.encoded.as_slice()).expect("this process encoded it")
+    }
 }
 
 pub(super) fn not_found(selector: &str) -> Error {
@@ -129,38 +209,9 @@ pub(super) fn not_found(selector: &str) -> Error {
         .hint("search_report, or `dossier report list`, shows the reports")
 }
 
-fn ambiguous(selector: &str, rows: &[Found]) -> Error {
-    let candidates =
-        rows.iter().map(open).map(|it| Candidate { id: it.report_id, title: it.title });
-    Error::new(ErrorKind::Ambiguous, format!("Several reports match '{}'", excerpt(selector)))
+fn ambiguous(selector: &str, newest: Vec<ReportListing>, count: i32) -> Error {
+    let candidates = newest.into_iter().map(|it| Candidate { id: it.report_id, title: it.title });
+    Error::new(ErrorKind::Ambiguous, format!("{count} reports match '{}'", excerpt(selector)))
         .with_candidates(candidates.collect())
         .hint("Use the id of the one you mean")
-}
-
-/// An id, the time of the last change, and an encoded listing.
-type Found = (String, i64, Vec<u8>);
-const SELECT_FOUND: &str = "SELECT report_id, updated_at, listing FROM reports WHERE TRUE";
-
-async fn rows(connection: &mut AnyConnection, filter: Sql, page: Page) -> Result<Vec<Found>> {
-    let select = sql!(SELECT_FOUND).then(filter);
-    let order =
-        sql!("ORDER BY updated_at DESC, report_id DESC LIMIT ? OFFSET ?", page.limit, page.offset);
-    select.then(order).rows(connection).await
-}
-
-/// One damaged report must not hide the others.
-fn open((id, _, listing): &Found) -> ReportListing {
-    decode(id, listing).unwrap_or_else(|error| ReportListing {
-        report_id: id.clone(),
-        title: error.to_string(),
-        ..ReportListing::default()
-    })
-}
-
-fn and_status(status: ReportStatus) -> Sql {
-    sql!("AND status = ?", status as i32)
-}
-
-fn and_tagged(tag: &str) -> Sql {
-    sql!("AND report_id IN (SELECT report_id FROM tags WHERE folded_tag = ?)", &fold(tag))
 }

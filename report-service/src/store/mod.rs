@@ -1,18 +1,18 @@
-//! The tables. A report is one row with its current outline; its history, tags, citations and
+//! The tables. A report is one row with its current outline; its history, listing, citations and
 //! files change in the same transaction.
 
-pub mod catalog;
+mod catalog;
 pub mod citations;
 pub mod files;
 pub mod history;
 mod pack;
 mod sql;
 
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
 use dossier_proto::{
     Error, Result,
-    report::{HistoryEntry, Outline, ReportFile},
+    report::{HistoryEntry, Outline, ReportFile, ReportListing},
     time,
 };
 use dossier_sql::{Database, Location, Schema, Transaction, receipts};
@@ -20,17 +20,19 @@ use prost::Message;
 use sqlx::{Any, AnyConnection, pool::PoolConnection};
 
 use self::{
+    catalog::Catalog,
     history::Event,
     pack::{pack, unpack},
     sql::{Sql, sql},
 };
-use crate::{outline::metadata, text::fold};
+use crate::outline::metadata;
 
 const SCHEMA: Schema = Schema { name: "reports", migrations: &[include_str!("tables.sql")] };
 
 #[derive(Clone)]
 pub struct Store {
     database: Database,
+    pub catalog: Arc<Catalog>,
 }
 
 /// A report as it is stored.
@@ -60,7 +62,7 @@ pub struct NewReport {
 
 impl Store {
     pub async fn open(location: &Location) -> Result<Self> {
-        Ok(Self { database: Database::open(location, &SCHEMA).await? })
+        Ok(Self { database: Database::open(location, &SCHEMA).await?, catalog: Arc::default() })
     }
 
     pub async fn reader(&self) -> Result<PoolConnection<Any>> {
@@ -69,26 +71,27 @@ impl Store {
 
     /// Starts a write, which applies once for each non-empty `key`.
     pub async fn write(&self, key: &str) -> Result<Write> {
-        let (tx, lock) = (self.database.begin().await?, self.database.for_update());
-        Ok(Write { tx, lock, key: key.to_owned() })
+        let tx = self.database.begin().await?;
+        Ok(Write { store: self.clone(), tx, key: key.to_owned(), changed: None })
     }
-}
 
-/// The one report that `selector` names.
-pub async fn find(connection: &mut AnyConnection, selector: &str) -> Result<Row> {
-    find_locked(connection, selector, "").await
-}
-
-async fn find_locked(
-    connection: &mut AnyConnection,
-    selector: &str,
-    lock: &'static str,
-) -> Result<Row> {
-    if let Some(row) = row(connection, selector.trim(), lock).await? {
-        return Ok(row);
+    /// The one report that `selector` names.
+    pub async fn find(&self, connection: &mut AnyConnection, selector: &str) -> Result<Row> {
+        self.find_locked(connection, selector, "").await
     }
-    let id = catalog::resolve(connection, selector).await?;
-    row(connection, &id, lock).await?.ok_or_else(|| catalog::not_found(selector))
+
+    async fn find_locked(
+        &self,
+        connection: &mut AnyConnection,
+        selector: &str,
+        lock: &'static str,
+    ) -> Result<Row> {
+        if let Some(row) = row(connection, selector.trim(), lock).await? {
+            return Ok(row);
+        }
+        let id = self.catalog.resolve(connection, selector).await?;
+        row(connection, &id, lock).await?.ok_or_else(|| catalog::not_found(selector))
+    }
 }
 
 async fn row(connection: &mut AnyConnection, id: &str, lock: &'static str) -> Result<Option<Row>> {
@@ -144,9 +147,11 @@ impl Row {
 
 /// One transaction. Dropped without [`Write::commit`], it stores nothing.
 pub struct Write {
+    store: Store,
     tx: Transaction,
-    lock: &'static str,
     key: String,
+    /// The one report that it adds or saves.
+    changed: Option<ReportListing>,
 }
 
 impl Write {
@@ -161,7 +166,7 @@ impl Write {
 
     /// Other writers of this report queue until the write ends.
     pub async fn lock(&mut self, selector: &str) -> Result<Row> {
-        find_locked(&mut self.tx, selector, self.lock).await
+        self.store.find_locked(&mut self.tx, selector, self.store.database.for_update()).await
     }
 
     /// Returns false, and changes nothing, if the id is taken.
@@ -169,8 +174,7 @@ impl Write {
         let NewReport { outline, last_version, events, files } = report;
         let id = &outline.report_id;
         let insert = sql!(
-            "INSERT INTO reports (report_id, last_event, last_version, \
-             status, updated_at, folded_title, listing, outline) VALUES (?, ?, ?,",
+            "INSERT INTO reports (report_id, last_event, last_version, status, updated_at, outline) VALUES (?, ?, ?,",
             id,
             events.len() as i64 - 1,
             last_version,
@@ -196,8 +200,7 @@ impl Write {
         (after.outline_version, after.updated_at) = (version, entry.time);
         let encoded = after.encode_to_vec();
         let update = sql!(
-            "UPDATE reports SET (last_event, last_version, \
-             status, updated_at, folded_title, listing, outline) = (?, ?,",
+            "UPDATE reports SET (last_event, last_version, status, updated_at, outline) = (?, ?,",
             row.last_event + 1,
             version,
         );
@@ -211,12 +214,15 @@ impl Write {
 
     pub async fn commit<M: Message>(mut self, reply: M) -> Result<M> {
         receipts::settle(&mut self.tx, &self.key, &reply).await?;
+        if let Some(listing) = &self.changed {
+            catalog::publish(&mut self.tx, listing).await?;
+        }
         self.tx.commit().await?;
         Ok(reply)
     }
 
     async fn index(&mut self, before: &Outline, after: &Outline) -> Result<()> {
-        catalog::update_tags(&mut self.tx, before, after).await?;
+        self.changed = Some(catalog::listing(after));
         citations::update(&mut self.tx, before, after).await
     }
 }
@@ -224,11 +230,9 @@ impl Write {
 /// The values of the columns that follow from an outline.
 fn columns(outline: &Outline, encoded: &[u8]) -> Result<Sql> {
     Ok(sql!(
-        "?, ?, ?, ?, ?",
+        "?, ?, ?",
         metadata::status(outline) as i32,
         outline.updated_at.map_or(0, time::to_micros),
-        &fold(outline.title.trim()),
-        catalog::listing(outline).encode_to_vec(),
         pack(encoded, &[])?,
     ))
 }

@@ -46,7 +46,7 @@ impl From<Vec<u8>> for Bound {
 }
 
 /// Only literals make up its text, so no input can become SQL.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Sql {
     text: String,
     values: Vec<Bound>,
@@ -80,9 +80,8 @@ impl Sql {
     /// `AND column` contains `part`, which has no wildcards.
     pub fn and_contains(&mut self, column: &'static str, part: &str) {
         let escaped = part.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-        // SQLite matches faster without an escape character.
-        let like = if escaped == part { "LIKE ?" } else { r"LIKE ? ESCAPE '\'" };
-        self.push(sql!("AND").then(sql!(column)).then(sql!(like, &format!("%{escaped}%"))));
+        let like = sql!(r"LIKE ? ESCAPE '\'", &format!("%{escaped}%"));
+        self.push(sql!("AND").then(sql!(column)).then(like));
     }
 
     pub async fn rows<R>(self, connection: &mut AnyConnection) -> Result<Vec<R>>

@@ -5,22 +5,19 @@ CREATE TABLE reports (
     -- The number of its latest event, and the highest version that it has had.
     last_event BIGINT NOT NULL,
     last_version BIGINT NOT NULL,
-    folded_title TEXT NOT NULL,
-    -- A ReportListing.
-    listing BLOB NOT NULL,
     -- The current Outline, compressed.
     outline BLOB NOT NULL
 );
--- A search reads only this narrow index, until it has a page of matches.
-CREATE INDEX reports_by_recency ON reports (updated_at, report_id, status, folded_title);
-CREATE INDEX reports_by_title ON reports (folded_title);
+CREATE INDEX reports_by_recency ON reports (status, updated_at, report_id);
 
-CREATE TABLE tags (
-    report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,
-    folded_tag TEXT NOT NULL,
-    PRIMARY KEY (report_id, folded_tag)
+-- The ReportListing of each report, with the number of its latest change.
+CREATE TABLE listings (
+    report_id TEXT PRIMARY KEY REFERENCES reports ON DELETE CASCADE,
+    change BIGINT NOT NULL UNIQUE,
+    listing BLOB NOT NULL
 );
-CREATE INDEX tags_by_name ON tags (folded_tag, report_id);
+CREATE TABLE listing_counter (last_change BIGINT NOT NULL);
+INSERT INTO listing_counter VALUES (0);
 
 CREATE TABLE citations (
     report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,

@@ -217,14 +217,9 @@ async fn charts_come_along_and_a_missing_one_only_warns() {
         warnings(&service, &store).await,
         &["chart c is missing", "chart d is missing", "Chart b was copied"],
     );
-    let files = service
-        .at(ID)
-        .render(json!({"format": "markdown"}))
-        .await
-        .unwrap()
-        .output
-        .unwrap()
-        .attachments;
+    let reply = service.at(ID).render(json!({"format": "markdown"})).await.unwrap();
+    assert_has(reply.warnings.concat(), &["Chart c is left out: its file is missing"]);
+    let files = reply.output.unwrap().attachments;
     assert_eq!(
         Vec::from_iter(files.iter().map(|it| (&*it.path, it.data.len()))),
         [("report_files/a.png", png().len()), ("report_files/a_2.png", png().len() + 1)]

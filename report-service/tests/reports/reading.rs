@@ -120,6 +120,8 @@ async fn citations_are_found_in_active_reports_newest_first() {
         (json!({}), json!(["New", "Old", "Old"])),
         (json!({"source_type": "query", "provider": "dw", "execution_id": "r1"}), json!(["Old"])),
         (json!({"provider": "d"}), json!([])),
+        (json!({"url_contains": "example_com"}), json!([])),
+        (json!({"description_contains": "%\0"}), json!([])),
         (json!({"url_contains": "example.COM/a"}), json!(["Old"])),
         (json!({"description_contains": "rates"}), json!(["New"])),
     ] {

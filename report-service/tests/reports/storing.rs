@@ -37,6 +37,18 @@ async fn r1_eight_writers_on_two_servers_lose_none_of_1600_edits() {
 }
 
 #[tokio::test]
+async fn a_search_sees_at_once_what_another_server_wrote() {
+    let service = Service::new().await;
+    let mut other = connect(&service.database).await;
+    let report = service.sample().await;
+    for title in ["First name", "Second name"] {
+        report.edit(json!({"title_change": title})).await;
+        let found = other.search_report(request(&json!({"title": "name"})).unwrap()).await.unwrap();
+        assert_eq!(Vec::from_iter(found.get_ref().reports.iter().map(|it| &it.title)), [title]);
+    }
+}
+
+#[tokio::test]
 async fn a_call_that_is_sent_again_with_its_key_applies_once() {
     let service = Service::new().await;
     let (mut client, mut replies) = (service.client.clone(), Vec::new());
