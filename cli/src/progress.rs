@@ -40,15 +40,18 @@ impl Bar {
 
 /// Scans roots, and returns once keyword search sees them.
 pub async fn refresh(call: &Call, request: &RefreshRequest) -> Result<RefreshResponse> {
-    let mut bar = Bar::default();
-    let mut refresh = std::pin::pin!(call.send(request));
-    loop {
-        if let Ok(reply) = tokio::time::timeout(POLL, &mut refresh).await {
-            return reply;
+    let show_progress = async {
+        let mut bar = Bar::default();
+        loop {
+            tokio::time::sleep(POLL).await;
+            if let Some(scan) = status(call).await?.scan {
+                bar.show(READING, scan.files_read.into(), scan.files_to_read.into())?;
+            }
         }
-        if let Some(scan) = status(call).await?.scan {
-            bar.show(READING, scan.files_read.into(), scan.files_to_read.into())?;
-        }
+    };
+    tokio::select! {
+        reply = call.send(request) => reply,
+        failure = show_progress => failure,
     }
 }
 

@@ -66,21 +66,8 @@ async fn build(call: &Call, mut request: RefreshRequest) -> Result<Value> {
     let began = Instant::now();
     let embedded_before = counts(&status(call).await?, &request.source).embedded_documents;
 
-    let mut refresh = std::pin::pin!(call.send::<RefreshResponse>(&request));
-    let mut scanned = None;
-    let (status, counts) = loop {
-        tokio::select! {
-            reply = &mut refresh, if scanned.is_none() => scanned = Some(reply?),
-            () = tokio::time::sleep(POLL) => {}
-        }
-        let status = status(call).await?;
-        let counts = counts(&status, &request.source);
-        let is_done = scanned.is_some() && (counts.backlog == 0 || model_error(&status).is_some());
-        if is_done || began.elapsed() >= PATIENCE {
-            break (status, counts);
-        }
-        call.report_progress(began.elapsed().as_secs_f64(), what_is_left(&status, &counts)).await;
-    };
+    let (scanned, status) = scan_and_embed(call, &request).await?;
+    let counts = counts(&status, &request.source);
 
     let mut dense = json!({
         "doc_count": counts.embedded_documents,
@@ -127,6 +114,37 @@ async fn build(call: &Call, mut request: RefreshRequest) -> Result<Value> {
         reply["warnings"] = warnings.into();
     }
     Ok(reply)
+}
+
+/// The scan's reply unless time ran out first, and the state at the end.
+async fn scan_and_embed(
+    call: &Call,
+    request: &RefreshRequest,
+) -> Result<(Option<RefreshResponse>, GetStatusResponse)> {
+    let (began, mut scanned) = (Instant::now(), None);
+    let work = async {
+        scanned = Some(call.send(request).await?);
+        loop {
+            let status = status(call).await?;
+            if counts(&status, &request.source).backlog == 0 || model_error(&status).is_some() {
+                return Ok(status);
+            }
+            tokio::time::sleep(POLL / 4).await;
+        }
+    };
+    let report = async {
+        loop {
+            tokio::time::sleep(POLL).await;
+            let status = status(call).await?;
+            if began.elapsed() >= PATIENCE {
+                return Ok(status);
+            }
+            let left = what_is_left(&status, &counts(&status, &request.source));
+            call.report_progress(began.elapsed().as_secs_f64(), left).await;
+        }
+    };
+    let status: Result<_> = tokio::select! { status = work => status, status = report => status };
+    Ok((scanned, status?))
 }
 
 /// The sum over `source`, or over all if it is empty.

@@ -16,6 +16,7 @@ use dossier_proto::{Connection, Result};
 use futures::future::BoxFuture;
 
 pub use call::Call;
+pub use reports::render::render_to_file;
 pub use search::find_output;
 pub use tool::{Output, error_json};
 

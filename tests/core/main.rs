@@ -7,4 +7,5 @@ mod commands;
 mod daemon;
 mod grpc;
 mod main_job;
+mod models;
 mod protocol;

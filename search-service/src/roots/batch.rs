@@ -30,7 +30,11 @@ impl ReadInput {
         let (Input { key, fingerprint, path, .. }, has_failed) = (input, reading.is_err());
         let path = path.display().to_string();
         let mut this = Self { key, fingerprint, path, has_failed, ..Self::default() };
-        let reading = reading.map_err(|error| this.report(error.to_string())).unwrap_or_default();
+        let reading = reading
+            .map_err(|error| {
+                this.report([&[error.to_string()], &error.hints[..]].concat().join(". "))
+            })
+            .unwrap_or_default();
         this.problems.extend(reading.problems);
         this.with(&active.target.key, reading.documents)
     }
