@@ -7,6 +7,7 @@ mod files;
 mod local;
 mod model;
 mod recipe;
+mod sketch;
 mod vector;
 mod vector_index;
 
@@ -14,8 +15,9 @@ pub use backlog::Supply;
 pub use embedder::Embedder;
 pub use files::DEFAULT_MODEL;
 pub use recipe::{Embedding, Pooling};
+pub use sketch::QuerySketch;
 pub use vector::Vector;
-pub use vector_index::{Slot, VectorIndex};
+pub use vector_index::{Slot, VectorIndex, Vectors};
 
 /// The hash of a text to embed. Equal texts share one vector.
 pub type TextKey = u64;

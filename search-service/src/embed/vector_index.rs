@@ -1,13 +1,19 @@
-//! The embedded vector index: every vector in one array, searched by an exact scan.
+//! The embedded vector index: every vector and its sketch, with nothing to build or repair.
 
 use foldhash::HashMap;
 use parking_lot::{RwLock, RwLockReadGuard};
 
-use super::{TextKey, Vector, vector::VectorRef};
+use super::{
+    TextKey, Vector,
+    sketch::{Block, DIMENSIONS_PER_BLOCK, sketch},
+    vector::VectorRef,
+};
 
-const NO_ROW: u32 = u32::MAX;
+/// Vectors are kept in pages, so that growing copies nothing and pending slots take no room.
+const PAGE_SLOTS: usize = 512;
 
 /// The place of a text's vector. A passage gets it before the vector exists, and it never changes.
+/// Slots are given out in the order of the index, so a scan reads memory straight through.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Slot(u32);
 
@@ -22,17 +28,13 @@ pub struct VectorIndex(RwLock<Vectors>);
 #[derive(Default)]
 pub struct Vectors {
     slots: HashMap<TextKey, Slot>,
-    /// The row of each slot. Rows are in order of arrival, so a pending slot takes no room.
-    rows: Vec<u32>,
+    /// By slot; not a number while it has no vector.
     scales: Vec<f32>,
-    values: Vec<i8>,
+    pages: Vec<Vec<i8>>,
+    sketches: Vec<Block>,
     dimensions: usize,
-}
-
-/// A query's cosine with the vectors that were asked for.
-pub struct Similarities<'a> {
-    vectors: &'a Vectors,
-    by_row: Vec<f32>,
+    /// Rises whenever a vector may have gone.
+    pub epoch: u64,
 }
 
 impl VectorIndex {
@@ -46,24 +48,16 @@ impl VectorIndex {
     }
 
     pub fn insert(&self, new: impl Iterator<Item = (TextKey, Vector)>) {
-        let vectors = &mut *self.0.write();
-        for (key, vector) in new {
-            let Slot(slot) = vectors.slot(key);
-            let row = &mut vectors.rows[slot as usize];
-            if *row == NO_ROW {
-                *row = vectors.scales.len() as u32;
-                vectors.dimensions = vector.values.len();
-                vectors.scales.push(vector.scale);
-                vectors.values.extend(vector.values);
-            }
-        }
+        let mut vectors = self.0.write();
+        new.for_each(|(key, vector)| vectors.put(key, &vector));
     }
 
     /// Makes these texts pending again, should they come back.
     pub fn forget(&self, keys: &[TextKey]) {
         let vectors = &mut *self.0.write();
+        vectors.epoch += u64::from(!keys.is_empty());
         for Slot(slot) in keys.iter().filter_map(|key| vectors.slots.get(key)) {
-            vectors.rows[*slot as usize] = NO_ROW;
+            vectors.scales[*slot as usize] = f32::NAN;
         }
     }
 }
@@ -71,47 +65,52 @@ impl VectorIndex {
 impl Vectors {
     fn slot(&mut self, key: TextKey) -> Slot {
         *self.slots.entry(key).or_insert_with(|| {
-            self.rows.push(NO_ROW);
-            Slot(self.rows.len() as u32 - 1)
+            self.scales.push(f32::NAN);
+            Slot(self.scales.len() as u32 - 1)
         })
     }
 
-    fn row(&self, Slot(slot): Slot) -> Option<usize> {
-        self.rows.get(slot as usize).filter(|&&row| row != NO_ROW).map(|&row| row as usize)
+    fn put(&mut self, key: TextKey, Vector { scale, values }: &Vector) {
+        let slot = self.slot(key).0 as usize;
+        (self.scales[slot], self.dimensions) = (*scale, values.len());
+        self.pages.resize(self.scales.len().div_ceil(PAGE_SLOTS), Vec::new());
+        let page = &mut self.pages[slot / PAGE_SLOTS];
+        page.resize(PAGE_SLOTS * values.len(), 0);
+        page[slot % PAGE_SLOTS * values.len()..][..values.len()].copy_from_slice(values);
+
+        let blocks = self.blocks();
+        self.sketches.resize(self.scales.len() * blocks, Block::default());
+        self.sketches[slot * blocks..]
+            .iter_mut()
+            .zip(sketch(values))
+            .for_each(|(old, new)| *old = new);
     }
 
-    fn at(&self, row: usize) -> VectorRef<'_> {
-        let values = &self.values[row * self.dimensions..][..self.dimensions];
-        VectorRef { scale: self.scales[row], values }
+    fn blocks(&self) -> usize {
+        self.dimensions.div_ceil(DIMENSIONS_PER_BLOCK)
     }
 
-    pub fn get(&self, slot: Slot) -> Option<VectorRef<'_>> {
-        self.row(slot).map(|row| self.at(row))
+    pub fn get(&self, Slot(slot): Slot) -> Option<VectorRef<'_>> {
+        let slot = slot as usize;
+        let scale = *self.scales.get(slot).filter(|scale| !scale.is_nan())?;
+        let values = &self.pages[slot / PAGE_SLOTS][slot % PAGE_SLOTS * self.dimensions..];
+        Some(VectorRef { scale, values: &values[..self.dimensions] })
     }
 
-    pub fn is_pending(&self, slot: Slot) -> bool {
-        slot != Slot::NONE && self.row(slot).is_none()
+    /// It means nothing for a slot that has no vector.
+    #[inline(always)]
+    pub fn sketch(&self, Slot(slot): Slot) -> Option<&[Block]> {
+        let start = slot as usize * self.blocks();
+        self.sketches.get(start..start + self.blocks())
+    }
+
+    pub fn is_pending(&self, Slot(slot): Slot) -> bool {
+        self.scales.get(slot as usize).is_some_and(|scale| scale.is_nan())
     }
 
     /// The texts that have a vector.
     pub fn keys(&self) -> impl Iterator<Item = (TextKey, Slot)> {
-        let embedded = self.slots.iter().filter(|(_, slot)| self.row(**slot).is_some());
+        let embedded = self.slots.iter().filter(|(_, slot)| !self.is_pending(**slot));
         embedded.map(|(key, slot)| (*key, *slot))
-    }
-
-    /// Compares in the order of the rows, not of `wanted`, so that memory is read straight through.
-    pub fn compare(&self, query: &Vector, wanted: impl Iterator<Item = Slot>) -> Similarities<'_> {
-        let mut by_row = vec![0.0; self.scales.len()];
-        wanted.filter_map(|slot| self.row(slot)).for_each(|row| by_row[row] = 1.0);
-        for (row, similarity) in by_row.iter_mut().enumerate().filter(|(_, it)| **it != 0.0) {
-            *similarity = query.view().cosine(self.at(row));
-        }
-        Similarities { vectors: self, by_row }
-    }
-}
-
-impl Similarities<'_> {
-    pub fn of(&self, slot: Slot) -> Option<f32> {
-        self.vectors.row(slot).map(|row| self.by_row[row])
     }
 }

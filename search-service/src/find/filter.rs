@@ -23,6 +23,15 @@ impl Selection {
             .map(Self)
     }
 
+    /// As if the selected documents of each segment were of its mean length.
+    pub fn estimated_passages(&self, snapshot: &Snapshot) -> usize {
+        let estimate = |(segment, selected): (&Segment, &[bool])| {
+            let docs: u32 = selected.iter().map(|&is_selected| u32::from(is_selected)).sum();
+            (docs as f32 * segment.totals.passages / segment.totals.docs.max(1.0)) as usize
+        };
+        self.segments(snapshot).map(estimate).sum()
+    }
+
     pub fn segments<'a>(
         &'a self,
         snapshot: &'a Snapshot,
@@ -37,24 +46,29 @@ fn select(query: &Query, segment: &Segment) -> Result<Vec<bool>> {
         query.caller.may_see(source) && query.source.as_ref().is_none_or(|wanted| wanted == source)
     };
     let sources: Vec<bool> = catalog.sources.iter().map(|source| is_wanted(source)).collect();
-    let scope = catalog.ids_under(&query.scope);
-    if scope.is_empty() || !sources.contains(&true) {
+    if !sources.contains(&true) {
         return Ok(vec![false; catalog.docs.len()]);
     }
-    let excluded =
-        if query.exclude_scope.is_empty() { 0..0 } else { catalog.ids_under(&query.exclude_scope) };
-    let item = query.item.as_ref().map(|(source, id)| (hash(item_key(source, id).as_bytes()), id));
+    let mut selected = segment.alive.clone();
+    if !query.scope.is_empty() {
+        selected.fill(false);
+        catalog.docs_under(&query.scope).for_each(|doc| selected[doc] = segment.alive[doc]);
+    }
+    if !query.exclude_scope.is_empty() {
+        catalog.docs_under(&query.exclude_scope).for_each(|doc| selected[doc] = false);
+    }
 
-    let passes = |doc: &crate::index::Doc| {
-        sources[doc.source as usize]
-            && scope.contains(&doc.id)
-            && !excluded.contains(&doc.id)
-            && query.after.is_none_or(|after| doc.time.is_some_and(|time| time >= after))
-            && query.before.is_none_or(|before| doc.time.is_some_and(|time| time < before))
-            && item.is_none_or(|(key, id)| doc.item == key || *catalog.ids[doc.id as usize] == **id)
-    };
-    let mut selected: Vec<bool> =
-        catalog.docs.iter().zip(&segment.alive).map(|(doc, &alive)| alive && passes(doc)).collect();
+    let item = query.item.as_ref().map(|(source, id)| (hash(item_key(source, id).as_bytes()), id));
+    if sources.contains(&false) || query.after.or(query.before).is_some() || item.is_some() {
+        for (is_selected, doc) in selected.iter_mut().zip(&catalog.docs).filter(|it| *it.0) {
+            *is_selected = sources[doc.source as usize]
+                && query.after.is_none_or(|after| doc.time.is_some_and(|time| time >= after))
+                && query.before.is_none_or(|before| doc.time.is_some_and(|time| time < before))
+                && item.is_none_or(|(key, id)| {
+                    doc.item == key || *catalog.ids[doc.id as usize] == **id
+                });
+        }
+    }
 
     let project = (!query.project.is_empty()).then(|| project_term(&query.project));
     let facets = query.facets.iter().map(|facet| facet_term(facet));

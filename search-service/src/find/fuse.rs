@@ -30,7 +30,8 @@ pub struct Place {
 /// One method's scores, with what it takes to compare them with another's.
 pub struct Scaled {
     pub scores: Scores,
-    list: Vec<DocAddress>,
+    /// The best documents, in order.
+    pub list: Vec<DocAddress>,
     pub best: f32,
     /// What counts as no evidence: the end of a full list.
     floor: f32,
@@ -43,7 +44,7 @@ pub struct Ranked {
 }
 
 impl Scaled {
-    fn new(scores: Scores, query: &Query, snapshot: &Snapshot) -> Self {
+    pub fn new(scores: Scores, query: &Query, snapshot: &Snapshot) -> Self {
         let list = scores.best(snapshot, DEPTH, query.recency.is_some());
         let at = |rank: usize| list.get(rank).map(|&address| scores.doc(address));
         let best = at(0).unwrap_or(1.0);
@@ -67,11 +68,9 @@ impl Ranked {
         query: &Query,
         snapshot: &Snapshot,
         vectors: Option<&dyn VectorSearch>,
-        literal: Option<Scores>,
-        dense: Option<Scores>,
+        literal: Option<Scaled>,
+        dense: Option<Scaled>,
     ) -> Self {
-        let [literal, dense] =
-            [literal, dense].map(|scores| scores.map(|it| Scaled::new(it, query, snapshot)));
         let mut candidates = match (&literal, &dense) {
             (Some(keyword), Some(dense)) => fuse(query, keyword, dense),
             _ => literal.iter().chain(&dense).flat_map(alone).collect(),

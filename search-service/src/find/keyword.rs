@@ -3,9 +3,11 @@
 //! A document scores partly as a whole, so that words in different passages add up, and partly by
 //! its best piece, so that one good passage of a long document is not drowned.
 
+use std::{ops::Range, sync::Arc};
+
 use dossier_proto::Result;
 use tantivy::{
-    DocSet, InvertedIndexReader, TERMINATED, Term,
+    DocSet, InvertedIndexReader, Term,
     postings::{Postings, TermInfo},
     schema::IndexRecordOption,
 };
@@ -16,61 +18,67 @@ use super::{
     terms::{Pair, Terms},
 };
 use crate::{
-    index::{Catalog, FIELDS, Snapshot},
+    index::{Catalog, FIELDS, Segment, Snapshot},
     tune,
 };
+
+/// Positions are dear to read, so ordinary pairs of words are looked for only in the best documents.
+const DOCS_SEARCHED_FOR_PAIRS: usize = 300;
 
 /// A piece, and how often something occurs in it.
 type Occurrence = (u32, u32);
 
 pub fn score(snapshot: &Snapshot, selection: &Selection, terms: &Terms) -> Result<Scores> {
-    let (mut indexes, mut infos) = (Vec::new(), Vec::new());
-    for segment in &snapshot.segments {
-        let index = segment.reader.inverted_index(FIELDS.words)?;
-        let info = |term: &String| index.get_term_info(&Term::from_field_text(FIELDS.words, term));
-        infos.push(terms.terms.iter().map(info).collect::<Result<Vec<_>, _>>()?);
-        indexes.push(index);
-    }
+    let scorers = selection
+        .segments(snapshot)
+        .map(|(segment, selected)| Scorer::new(snapshot, segment, selected, terms));
+    let mut scorers = scorers.collect::<Result<Vec<_>>>()?;
     let rarities: Vec<f32> = (0..terms.terms.len())
-        .map(|term| infos.iter().flat_map(|infos| &infos[term]).map(|info| info.doc_freq).sum())
+        .map(|term| scorers.iter().flat_map(|it| &it.infos[term]).map(|info| info.doc_freq).sum())
         .map(|count| rarity(count, snapshot.totals.passages))
         .collect();
+    let pair_rarity = |pair: &Pair| pair.terms.iter().map(|&term| rarities[term]).sum::<f32>();
+    let (identifiers, phrases): (Vec<&Pair>, Vec<&Pair>) =
+        terms.pairs.iter().partition(|pair| pair.is_identifier);
 
-    let mut scores = Vec::new();
-    let mut occurrences = Vec::new();
-    for (((segment, selected), index), infos) in
-        selection.segments(snapshot).zip(indexes).zip(infos)
+    let mut scores = Scores(snapshot.segments.iter().map(|it| SegmentScores::zero(it)).collect());
+    for (scorer, scores) in
+        scorers.iter_mut().zip(&mut scores.0).filter(|it| it.0.selected.contains(&true))
     {
-        let mut scorer = Scorer {
-            catalog: &segment.catalog,
-            selected,
-            mean_doc_length: snapshot.totals.words / snapshot.totals.docs,
-            mean_piece_length: snapshot.totals.words / snapshot.totals.passages,
-            scores: SegmentScores::zero(segment),
-            k1: tune("K1", 1.0),
-            b: tune("B", 0.5),
-        };
-        if selected.contains(&true) {
-            for (info, &rarity) in infos.iter().zip(&rarities) {
-                let Some(info) = info else { continue };
-                scorer.read_term(&index, info, &mut occurrences)?;
-                scorer.add(&occurrences, rarity);
-            }
-            for pair in &terms.pairs {
-                let [Some(first), Some(second)] = pair.terms.map(|term| &infos[term]) else {
-                    continue;
-                };
-                scorer.read_pair(&index, [first, second], pair, &mut occurrences)?;
-                let weight = if pair.is_identifier { tune("IDW", 1.0) } else { tune("PAIR", 0.2) };
-                scorer.add(
-                    &occurrences,
-                    weight * pair.terms.map(|it| rarities[it]).iter().sum::<f32>(),
-                );
-            }
+        for (term, &rarity) in rarities.iter().enumerate() {
+            scorer.read_term(term)?;
+            scorer.add(rarity, scores);
         }
-        scores.push(scorer.finish());
+        let everywhere = 0..scorer.catalog.pieces.len() as u32;
+        for pair in &identifiers {
+            scorer.read_pair(pair, std::slice::from_ref(&everywhere))?;
+            scorer.add(pair_rarity(pair), scores);
+        }
+        scorer.add_best_pieces(scores);
     }
-    Ok(Scores(scores))
+    if phrases.is_empty() {
+        return Ok(scores);
+    }
+
+    let mut best =
+        scores.best(snapshot, tune("PDOCS", DOCS_SEARCHED_FOR_PAIRS as f32) as usize, false);
+    best.sort_unstable_by_key(|address| (address.segment, address.doc));
+    for docs in best.chunk_by(|a, b| a.segment == b.segment) {
+        let (scorer, scores) = (&mut scorers[docs[0].segment], &mut scores.0[docs[0].segment]);
+        let ranges: Vec<Range<u32>> =
+            docs.iter().map(|&doc| snapshot.doc(doc).pieces.clone()).collect();
+        let best_before: Vec<f32> =
+            ranges.iter().map(|pieces| best_piece(scores, pieces)).collect();
+        for pair in &phrases {
+            scorer.read_pair(pair, &ranges)?;
+            scorer.add(tune("PAIR", 0.2) * pair_rarity(pair), scores);
+        }
+        for ((address, pieces), before) in docs.iter().zip(&ranges).zip(best_before) {
+            scores.docs[address.doc] +=
+                (1.0 - scorer.whole) * (best_piece(scores, pieces) - before);
+        }
+    }
+    Ok(scores)
 }
 
 /// Over the whole index, whatever the filters, and always above zero.
@@ -79,98 +87,122 @@ fn rarity(pieces_with_term: u32, passages: f32) -> f32 {
     (1.0 + (passages - count + 0.5) / (count + 0.5)).ln()
 }
 
+fn best_piece(scores: &SegmentScores, pieces: &Range<u32>) -> f32 {
+    pieces.clone().map(|piece| scores.pieces[piece as usize]).fold(0.0, f32::max)
+}
+
 struct Scorer<'a> {
     catalog: &'a Catalog,
     selected: &'a [bool],
+    index: Arc<InvertedIndexReader>,
+    /// For each term of the query, where its postings are.
+    infos: Vec<Option<TermInfo>>,
     mean_doc_length: f32,
     mean_piece_length: f32,
-    scores: SegmentScores,
+    /// What was read last, in the selected documents.
+    occurrences: Vec<Occurrence>,
     k1: f32,
     b: f32,
+    whole: f32,
 }
 
-impl Scorer<'_> {
-    fn doc_of(&self, piece: u32) -> usize {
-        self.catalog.pieces[piece as usize].doc as usize
+impl<'a> Scorer<'a> {
+    fn new(
+        snapshot: &Snapshot,
+        segment: &'a Segment,
+        selected: &'a [bool],
+        terms: &Terms,
+    ) -> Result<Self> {
+        let index = segment.reader.inverted_index(FIELDS.words)?;
+        let info = |term: &String| index.get_term_info(&Term::from_field_text(FIELDS.words, term));
+        Ok(Self {
+            catalog: &segment.catalog,
+            selected,
+            infos: terms.terms.iter().map(info).collect::<Result<_, _>>()?,
+            index,
+            mean_doc_length: snapshot.totals.words / snapshot.totals.docs,
+            mean_piece_length: snapshot.totals.words / snapshot.totals.passages,
+            occurrences: Vec::new(),
+            k1: tune("K1", 1.0),
+            b: tune("B", 0.5),
+            whole: tune("WHOLE", 0.6),
+        })
     }
 
-    fn read_term(
-        &self,
-        index: &InvertedIndexReader,
-        info: &TermInfo,
-        into: &mut Vec<Occurrence>,
-    ) -> Result<()> {
-        into.clear();
+    fn read_term(&mut self, term: usize) -> Result<()> {
+        self.occurrences.clear();
+        let Some(info) = &self.infos[term] else { return Ok(()) };
+        let (pieces, selected) = (&self.catalog.pieces, self.selected);
         let mut blocks =
-            index.read_block_postings_from_terminfo(info, IndexRecordOption::WithFreqs)?;
+            self.index.read_block_postings_from_terminfo(info, IndexRecordOption::WithFreqs)?;
         while !blocks.docs().is_empty() {
             let block = blocks.docs().iter().copied().zip(blocks.freqs().iter().copied());
-            into.extend(block.filter(|&(piece, _)| self.selected[self.doc_of(piece)]));
+            self.occurrences
+                .extend(block.filter(|&(piece, _)| selected[pieces[piece as usize].doc as usize]));
             blocks.advance();
         }
         Ok(())
     }
 
-    fn read_pair(
-        &self,
-        index: &InvertedIndexReader,
-        infos: [&TermInfo; 2],
-        pair: &Pair,
-        into: &mut Vec<Occurrence>,
-    ) -> Result<()> {
-        into.clear();
-        let read = |info| {
-            index.read_postings_from_terminfo(info, IndexRecordOption::WithFreqsAndPositions)
+    /// `within` are ranges of pieces, in order.
+    fn read_pair(&mut self, pair: &Pair, within: &[Range<u32>]) -> Result<()> {
+        self.occurrences.clear();
+        let [Some(first), Some(second)] = pair.terms.map(|term| &self.infos[term]) else {
+            return Ok(());
         };
-        let (mut first, mut second) = (read(infos[0])?, read(infos[1])?);
+        // Each with the offset that lines its positions up with the other's. The rarer leads.
+        let mut sides = [(first, pair.distance), (second, 0)];
+        sides.sort_by_key(|(info, _)| info.doc_freq);
+        let read = |info| {
+            self.index.read_postings_from_terminfo(info, IndexRecordOption::WithFreqsAndPositions)
+        };
+        let (mut rare, mut common) = (read(sides[0].0)?, read(sides[1].0)?);
         let (mut expected, mut actual) = (Vec::new(), Vec::new());
-        while first.doc() != TERMINATED && second.doc() != TERMINATED {
-            let piece = first.doc().max(second.doc());
-            if first.seek(piece) != second.seek(piece) || first.doc() == TERMINATED {
-                continue;
+        for range in within {
+            let mut piece = rare.seek(range.start.max(rare.doc()));
+            while piece < range.end {
+                let is_selected = self.selected[self.catalog.pieces[piece as usize].doc as usize];
+                if is_selected && common.seek(piece.max(common.doc())) == piece {
+                    rare.positions_with_offset(sides[0].1, &mut expected);
+                    common.positions_with_offset(sides[1].1, &mut actual);
+                    let count =
+                        expected.iter().filter(|it| actual.binary_search(it).is_ok()).count();
+                    self.occurrences.extend((count > 0).then_some((piece, count as u32)));
+                }
+                piece = rare.advance();
             }
-            let piece = first.doc();
-            if self.selected[self.doc_of(piece)] {
-                first.positions_with_offset(pair.distance, &mut expected);
-                second.positions(&mut actual);
-                let count = expected.iter().filter(|it| actual.binary_search(it).is_ok()).count();
-                into.extend((count > 0).then_some((piece, count as u32)));
-            }
-            first.advance();
         }
         Ok(())
     }
 
-    fn add(&mut self, occurrences: &[Occurrence], weight: f32) {
+    fn add(&self, weight: f32, scores: &mut SegmentScores) {
         let (k1, b) = (self.k1, self.b);
-        let bm25 = |count: f32, relative_length: f32| {
-            weight * count * (k1 + 1.0) / (count + k1 * (1.0 - b + b * relative_length))
+        let bm25 = |mean_length: f32| {
+            let per_word = k1 * b / mean_length;
+            move |count: f32, length: f32| {
+                weight * (k1 + 1.0) * count / (count + k1 * (1.0 - b) + per_word * length)
+            }
         };
-        let Catalog { pieces, docs, .. } = self.catalog;
-        let doc_of = |&(piece, _): &Occurrence| pieces[piece as usize].doc as usize;
-        for in_doc in occurrences.chunk_by(|a, b| doc_of(a) == doc_of(b)) {
+        let (of_piece, of_doc) = (bm25(self.mean_piece_length), bm25(self.mean_doc_length));
+        let piece = |&(at, _): &Occurrence| &self.catalog.pieces[at as usize];
+        for in_doc in self.occurrences.chunk_by(|a, b| piece(a).doc == piece(b).doc) {
             let mut total = 0.0;
-            for &(at, count) in in_doc {
-                let piece = &pieces[at as usize];
-                let count = count as f32 * piece.boost;
-                self.scores.pieces[at as usize] +=
-                    bm25(count, piece.length / self.mean_piece_length);
+            for occurrence in in_doc {
+                let count = occurrence.1 as f32 * piece(occurrence).boost;
+                scores.pieces[occurrence.0 as usize] += of_piece(count, piece(occurrence).length);
                 total += count;
             }
-            let doc = doc_of(&in_doc[0]);
-            self.scores.docs[doc] += bm25(total, docs[doc].length / self.mean_doc_length);
+            let first = piece(&in_doc[0]);
+            scores.docs[first.doc as usize] += self.whole * of_doc(total, first.doc_length);
         }
     }
 
-    fn finish(mut self) -> SegmentScores {
-        let whole = tune("WHOLE", 0.6);
-        let SegmentScores { docs, pieces } = &mut self.scores;
-        for (score, doc) in
-            docs.iter_mut().zip(&self.catalog.docs).filter(|(score, _)| **score > 0.0)
-        {
-            let best = doc.pieces.clone().map(|piece| pieces[piece as usize]).fold(0.0, f32::max);
-            *score = whole * *score + (1.0 - whole) * best;
+    fn add_best_pieces(&self, scores: &mut SegmentScores) {
+        let (mut doc, mut best) = (0, 0.0);
+        for (piece, &score) in self.catalog.pieces.iter().zip(&scores.pieces) {
+            let before = if piece.doc == doc { best } else { 0.0 };
+            (doc, best) = (piece.doc, if score > before { score } else { before });
+            scores.docs[doc as usize] += (1.0 - self.whole) * (best - before);
         }
-        self.scores
     }
 }

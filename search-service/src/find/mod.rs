@@ -6,6 +6,7 @@ mod filter;
 mod fuse;
 mod hits;
 mod keyword;
+mod nearest;
 mod query;
 mod recency;
 mod scores;
@@ -27,7 +28,11 @@ pub use recency::Recency;
 pub use scores::{Scores, SegmentScores};
 pub use semantic::{Probe, VectorSearch};
 
-use self::{fuse::Ranked, substring::Needle, terms::Terms};
+use self::{
+    fuse::{Ranked, Scaled},
+    substring::Needle,
+    terms::Terms,
+};
 use crate::{Search, blocking, embed::Vector, index::Snapshot};
 
 const POSITION_PATIENCE: Duration = Duration::from_secs(10);
@@ -36,7 +41,7 @@ const POSITION_PATIENCE: Duration = Duration::from_secs(10);
 struct Literal {
     selection: Selection,
     matcher: Matcher,
-    scores: Option<Scores>,
+    scores: Option<Scaled>,
 }
 
 enum Matcher {
@@ -87,7 +92,8 @@ impl Search {
     ) -> Result<Vec<Hit>> {
         let is_hybrid = query.method == Method::Hybrid;
         let dense = vector.and_then(|vector| {
-            let keywords = literal.scores.as_ref().filter(|_| is_hybrid);
+            let keywords =
+                literal.scores.as_ref().filter(|_| is_hybrid).map_or(&[][..], |it| &it.list);
             let probe =
                 Probe { vector: &vector, query, snapshot, selection: &literal.selection, keywords };
             // Counted first, so that a vector that arrives meanwhile cannot be missed in silence.
@@ -101,7 +107,7 @@ impl Search {
                 )),
                 Ok(_) => {}
             }
-            scores.ok()
+            Some(Scaled::new(scores.ok()?, query, snapshot))
         });
         if !is_hybrid && dense.is_some() {
             literal.scores = None;
@@ -162,5 +168,5 @@ fn match_literally(query: &Query, snapshot: &Snapshot) -> Result<Literal> {
         let terms = Terms::new(&query.text);
         (keyword::score(snapshot, &selection, &terms)?, Matcher::Terms(terms))
     };
-    Ok(Literal { selection, matcher, scores: Some(scores) })
+    Ok(Literal { selection, matcher, scores: Some(Scaled::new(scores, query, snapshot)) })
 }

@@ -16,6 +16,8 @@ pub struct Piece {
     pub boost: f32,
     /// In words.
     pub length: f32,
+    /// The words in its whole document.
+    pub doc_length: f32,
 }
 
 pub struct Doc {
@@ -48,6 +50,8 @@ pub struct Catalog {
     /// Where the vector of each piece is, or will be.
     pub slots: Vec<Slot>,
     pub docs: Vec<Doc>,
+    /// Indexes into `docs`, in the order of their ids.
+    by_id: Vec<u32>,
     pub ids: Vec<Box<str>>,
     pub sources: Vec<Box<str>>,
     pub roots: Vec<Box<str>>,
@@ -93,13 +97,17 @@ impl Catalog {
             doc.pieces.end += 1;
             doc.length += length;
             let boost = weights.first(piece).unwrap_or(1.0).powi(2) as f32;
-            pieces.push(Piece { doc: docs.len() as u32 - 1, boost, length });
+            pieces.push(Piece { doc: docs.len() as u32 - 1, boost, length, doc_length: 0.0 });
         }
+        pieces.iter_mut().for_each(|piece| piece.doc_length = docs[piece.doc as usize].length);
+        let mut by_id: Vec<u32> = (0..docs.len() as u32).collect();
+        by_id.sort_by_cached_key(|&doc| docs[doc as usize].id);
         let keys = (0..reader.max_doc()).map(|piece| text_keys.first(piece).unwrap_or(0));
         Ok(Self {
             pieces,
             slots: vectors.reserve(keys),
             docs,
+            by_id,
             ids: all_names(&ids)?,
             sources: all_names(&sources)?,
             roots: all_names(&roots)?,
@@ -112,6 +120,13 @@ impl Catalog {
         let start = self.ids.partition_point(|id| &**id < prefix);
         let count = self.ids[start..].partition_point(|id| id.starts_with(prefix));
         start as u32..(start + count) as u32
+    }
+
+    /// The indexes of the documents with those ids.
+    pub fn docs_under(&self, prefix: &str) -> impl Iterator<Item = usize> {
+        let place = |id| self.by_id.partition_point(|&doc| self.docs[doc as usize].id < id);
+        let ids = self.ids_under(prefix);
+        self.by_id[place(ids.start)..place(ids.end)].iter().map(|&doc| doc as usize)
     }
 }
 

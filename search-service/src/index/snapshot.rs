@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use dossier_proto::{Error, Result, time};
 use foldhash::HashSet;
+use parking_lot::Mutex;
 use prost::Message;
 use tantivy::{
     Directory, SegmentReader, TantivyDocument,
@@ -14,7 +15,7 @@ use tantivy::{
 };
 
 use super::{Catalog, Doc, FIELDS, StoredHead, StoredPiece};
-use crate::embed::{TextKey, VectorIndex};
+use crate::embed::{TextKey, VectorIndex, Vectors};
 
 const CACHED_STORE_BLOCKS: usize = 8;
 const SECONDS_PER_DAY: u64 = 86_400;
@@ -31,10 +32,12 @@ pub struct Segment {
     pub catalog: Arc<Catalog>,
     /// For each document, whether it is current: neither replaced nor deleted.
     pub alive: Vec<bool>,
-    totals: Totals,
+    pub totals: Totals,
     sources: BTreeSet<u32>,
     /// The time and item of each conversation span from the day before loading.
     recent_spans: Vec<(i64, u64)>,
+    /// The epoch of the vector index in which every passage was found to have a vector.
+    embedded_in: Mutex<Option<u64>>,
     store: StoreReader,
     text_keys: Column,
 }
@@ -133,7 +136,17 @@ impl Segment {
         let totals = Totals { docs: docs as f32, passages: passages as f32, words: words as f32 };
         let store = reader.get_store_reader(CACHED_STORE_BLOCKS)?;
         let text_keys = reader.fast_fields().u64(FIELDS.name(FIELDS.text_key))?;
-        Ok(Self { reader, catalog, alive, totals, sources, recent_spans, store, text_keys })
+        Ok(Self {
+            reader,
+            catalog,
+            alive,
+            totals,
+            sources,
+            recent_spans,
+            embedded_in: None.into(),
+            store,
+            text_keys,
+        })
     }
 
     /// The documents whose entry in `selected` is true, with their indexes.
@@ -144,6 +157,21 @@ impl Segment {
     /// `None` for a piece that is not embedded.
     pub fn text_key(&self, piece: usize) -> Option<TextKey> {
         self.text_keys.first(piece as u32).filter(|&key| key != 0)
+    }
+
+    /// The passages of the selected documents that lack a vector.
+    pub fn pending(&self, selected: &[bool], vectors: &Vectors) -> usize {
+        let slots = self.docs(selected).flat_map(|(_, doc)| &self.catalog.slots[doc.passages()]);
+        slots.filter(|&&slot| vectors.is_pending(slot)).count()
+    }
+
+    /// Remembers a yes, so that searches do not count again.
+    pub fn is_embedded(&self, vectors: &Vectors) -> bool {
+        let mut known = self.embedded_in.lock();
+        if *known != Some(vectors.epoch) && self.pending(&self.alive, vectors) == 0 {
+            *known = Some(vectors.epoch);
+        }
+        *known == Some(vectors.epoch)
     }
 
     pub fn piece(&self, piece: usize) -> Result<StoredPiece> {

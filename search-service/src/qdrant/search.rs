@@ -115,8 +115,11 @@ impl Qdrant {
     /// Scores the rest of every document that either method puts forward, as an exact scan would.
     fn score_candidates(&self, probe: &Probe, scores: &mut Scores) -> Result<()> {
         let (snapshot, prefer_new) = (probe.snapshot, probe.query.recency.is_some());
-        let candidates: HashSet<DocAddress> = (probe.keywords.into_iter().chain([&*scores]))
-            .flat_map(|method| method.best(snapshot, DEPTH, prefer_new))
+        let candidates: HashSet<DocAddress> = scores
+            .best(snapshot, DEPTH, prefer_new)
+            .iter()
+            .chain(probe.keywords)
+            .copied()
             .collect();
         let mut unscored = Vec::new();
         for &doc in &candidates {
