@@ -1,11 +1,14 @@
 //! Dossier's benchmarks. Each drives the built binary as its users do, and prints a table.
 
+mod cluster;
 mod instance;
 mod mcp;
 mod plot;
 mod reports;
 mod search;
 mod timing;
+mod tools;
+mod transcripts;
 
 use std::path::PathBuf;
 
@@ -25,8 +28,16 @@ struct Arguments {
 enum Benchmark {
     /// Ranking, indexing speed and latency, beside LanceDB and ripgrep
     Search(search::Search),
+    /// How often the first hit is in a session that holds the answer
+    Sessions(transcripts::Sessions),
+    /// Time, memory and latency while a large folder of transcripts is indexed
+    Bulk(transcripts::Bulk),
+    /// Every search tool and command, on ordinary and on outsize input
+    Tools(tools::Tools),
     /// Search, read and edit reports through MCP, and weigh a long history
     Reports(reports::Reports),
+    /// Faults and scaling of a team's deployment, as processes on loopback
+    Cluster(cluster::Cluster),
 }
 
 fn main() -> Result<()> {
@@ -34,6 +45,10 @@ fn main() -> Result<()> {
     let binary = binary.canonicalize()?;
     match benchmark {
         Benchmark::Search(benchmark) => benchmark.run(&binary),
+        Benchmark::Sessions(benchmark) => benchmark.run(&binary),
+        Benchmark::Bulk(benchmark) => benchmark.run(&binary),
+        Benchmark::Tools(benchmark) => benchmark.run(&binary),
         Benchmark::Reports(benchmark) => benchmark.run(&binary),
+        Benchmark::Cluster(benchmark) => benchmark.run(&binary),
     }
 }

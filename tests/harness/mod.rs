@@ -112,8 +112,24 @@ impl Sandbox {
 
     /// Returns once the server has said how to connect.
     pub async fn serve(&self, arguments: &[&str]) -> Served {
-        let ports = ["serve", "--json", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"];
-        let mut command = self.command(&[&ports, arguments].concat());
+        Served::start(self.serve_command(arguments)).await
+    }
+
+    pub fn serve_command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(&[&["serve", "--json"], arguments].concat());
+        for flag in ["--grpc-addr", "--http-addr"].iter().filter(|it| !arguments.contains(it)) {
+            command.args([flag, "127.0.0.1:0"]);
+        }
+        command
+    }
+
+    pub fn token(&self) -> String {
+        fs::read_to_string(self.data_dir.join("token")).unwrap()
+    }
+}
+
+impl Served {
+    pub async fn start(mut command: Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let mut text = String::new();
@@ -122,11 +138,7 @@ impl Sandbox {
         }
         let said: Value = serde_json::from_str(&text).unwrap();
         let address = |key: &str| said[key].as_str().unwrap_or_else(|| panic!("{said}")).to_owned();
-        Served { process, grpc_addr: address("grpc_addr"), http_addr: address("http_addr") }
-    }
-
-    pub fn token(&self) -> String {
-        fs::read_to_string(self.data_dir.join("token")).unwrap()
+        Self { process, grpc_addr: address("grpc_addr"), http_addr: address("http_addr") }
     }
 }
 

@@ -19,7 +19,7 @@ use tokio_rustls::{
     TlsAcceptor,
     rustls::{
         ServerConfig,
-        crypto::ring,
+        crypto::aws_lc_rs,
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     },
     server::TlsStream,
@@ -71,7 +71,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 fn read(chain: &Path, key: &Path, protocol: &[u8]) -> Result<TlsAcceptor> {
     let config = || -> Result<ServerConfig> {
         let certificates = CertificateDer::pem_file_iter(chain)?.collect::<Result<_, _>>()?;
-        Ok(ServerConfig::builder_with_provider(ring::default_provider().into())
+        Ok(ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(certificates, PrivateKeyDer::from_pem_file(key)?)?)
