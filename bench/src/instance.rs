@@ -28,6 +28,12 @@ impl Instance {
         self.folder.path().join("data")
     }
 
+    /// Replaces `config.toml`.
+    pub fn configure(&self, settings: &str) -> Result<()> {
+        fs::create_dir_all(self.data_dir())?;
+        Ok(fs::write(self.data_dir().join("config.toml"), settings)?)
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(arguments).env("DOSSIER_DATA_DIR", self.data_dir()).current_dir(&self.folder);

@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod lifetime;
 mod navigation;
 mod reading;
 

@@ -80,15 +80,13 @@ impl Trial<'_> {
             &dossier.folder.path().join("rows.jsonl"),
             (0..*size).map(|number| corpus.row(number)),
         )?;
-        let config = dossier.data_dir().join("config.toml");
-        fs::create_dir_all(dossier.data_dir())?;
-        fs::write(&config, "model = './not-yet'")?;
+        dossier.configure("model = './not-yet'")?;
         let (seconds, _) = timed(|| dossier.run(&["ingest", "rows.jsonl", "--source", SOURCE]))?;
         print_rate(size, "passages indexed by keyword a second", *size as f64 / seconds, None);
         dossier.run(&["stop"])?;
         let passages = (0..*size).map(|number| (corpus.text(number), corpus.vector(number)));
         stored_vectors::write(dossier, &corpus.vectors.model, passages)?;
-        fs::remove_file(config)?;
+        dossier.configure("")?;
         // The few passages that turned out too long for one vector get real ones.
         dossier.run(&["index"])?;
         dossier.run(&["stop"]).map(drop)
