@@ -74,10 +74,12 @@ impl Client {
             return Ok(Some(url.to_owned()));
         }
         // The daemon takes its settings from the file alone.
-        let urls = [Config::read(&self.data_dir)?.database_url, self.config.database_url.clone()];
-        let mut stores = urls.into_iter().flatten().filter_map(|url| Location::postgres(&url).ok());
-        let is_remote = |it: &Location| matches!(it, Location::Postgres(url) if !is_loopback(url));
-        Ok(stores.find(is_remote).map(|store| store.to_string()))
+        let configs = [&Config::read(&self.data_dir)?, &self.config];
+        let urls =
+            configs.iter().flat_map(|it| [&it.database_url, &it.qdrant_url, &it.embedding.url]);
+        let remote =
+            urls.flatten().filter_map(|url| url.parse().ok()).find(|url| !is_loopback(url));
+        Ok(remote.and_then(|url| url.host_str().map(str::to_owned)))
     }
 
     pub async fn connect(self, api: Api) -> Result<Connection> {

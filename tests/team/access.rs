@@ -22,6 +22,8 @@ async fn every_rpc_is_open_to_its_scope_and_to_no_other() {
     let server = team.start("a", &[]).await;
     let mut opened = BTreeMap::<&str, Vec<String>>::new();
     for method in json::pool().services().flat_map(|it| it.methods().collect::<Vec<_>>()) {
+        let name = format!("`{}`", method.name());
+        assert!(include_str!("../../docs/grpc.md").contains(&name), "docs/grpc.md lacks {name}");
         for holder in ["none", "service", "read", "write", "ingest"] {
             let mut client = tonic::client::Grpc::new(
                 Connection::lazy(&server.grpc_addr, &token(holder)).unwrap(),

@@ -144,6 +144,11 @@ async fn a_private_source_leaves_the_machine_only_when_asked() {
     assert!(refused.code == 2 && refused.stderr.contains("--share-private"), "{}", refused.stderr);
     assert_eq!(status(&server).await.position, 0);
 
+    // A daemon here whose store is elsewhere. The refusal comes before any connection.
+    let shared = [&arguments[..], &["--database-url", "postgres://store.invalid/dossier"]].concat();
+    let refused = team.sandbox.run(&shared).await;
+    assert!(refused.stderr.contains("would be sent to store.invalid"), "{}", refused.stderr);
+
     arguments.push("--share-private");
     assert_eq!(team.run(&server, "ingest", &arguments).await.code, 0);
     let request = FindRequest { source: "conversation".into(), ..query("quinces", "keyword") };

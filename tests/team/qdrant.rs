@@ -41,7 +41,9 @@ impl Qdrant {
                 });
             }
         });
-        let config = format!("qdrant_url = '{line}'\nserve.qdrant_api_key = '{API_KEY}'");
+        let config = format!(
+            "qdrant_url = '{line}'\nserve.qdrant_api_key = '{API_KEY}'\nserve.qdrant_shards = 2"
+        );
         Self { config, client, is_cut }
     }
 

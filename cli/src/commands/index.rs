@@ -68,6 +68,9 @@ impl Index {
         } else if client.remote_url(Api::Search).is_some() {
             return self.run_remotely(&client, &call).await;
         } else {
+            if !self.remove {
+                self.check_privacy(self.source()?, &client)?;
+            }
             // A daemon that starts later would scan the new roots before this command asks it to.
             client.daemon().await?;
             let mut registry = Registry::open(&client.data_dir).await?;
@@ -79,7 +82,6 @@ impl Index {
                 return Ok(());
             }
             let source = self.source()?;
-            self.check_privacy(source, &client)?;
             request.source = source.name.to_owned();
             request.names = self.register(&mut registry, source, &client)?;
             save(registry, &call).await?;
@@ -161,7 +163,7 @@ impl Index {
                 "The source {} is private, and would be sent to {place}",
                 source.name
             ))
-            .hint("Everyone who can search there could read it. To go ahead, add --share-private")),
+            .hint("Others could read it there. To go ahead, add --share-private")),
             _ => Ok(()),
         }
     }

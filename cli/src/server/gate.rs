@@ -50,7 +50,7 @@ impl Gate {
     async fn identify(&self, token: &str) -> Result<Caller> {
         let hash = blake3::hash(token.as_bytes());
         match (self.tokens.iter().find(|(known, _)| *known == hash), &self.oidc) {
-            (Some((_, caller)), _) => Ok(caller.clone()),
+            (Some((_, caller)), _) if !token.is_empty() => Ok(caller.clone()),
             (None, Some(oidc)) if token.contains('.') => oidc.identify(token).await,
             _ => Err(Error::new(ErrorKind::Unauthenticated, "The bearer token is missing or wrong")
                 .hint("Send `Authorization: Bearer TOKEN`, with the server's DOSSIER_TOKEN or the file `token` in its data directory")),
