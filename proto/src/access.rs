@@ -35,6 +35,10 @@ const REQUIRED: &[(&str, &[Scope])] = &[
     ("BeginPush", &[Ingest]),
     ("PushFiles", &[Ingest]),
     ("FinishPush", &[Ingest]),
+    ("CheckQuotes", &[Read, Service]),
+    ("ListChanges", &[Service]),
+    ("WatchChanges", &[Service]),
+    ("PutReports", &[Service]),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ pub mod access;
 mod caller;
 mod connect;
 mod error;
+pub mod evidence;
 pub mod json;
 mod replicas;
 pub mod time;

@@ -10,6 +10,8 @@ pub const QUERY_CHARS: usize = 1_000;
 pub const SECTIONS: usize = 5_000;
 pub const INSIGHTS: usize = 20_000;
 pub const CITATIONS: usize = 1_000;
+pub const DOC_ID_BYTES: usize = 2_000;
+pub const QUOTE_WARNINGS: usize = 10;
 pub const STEPS: usize = 1_000;
 pub const SYNTHESIS_SOURCES: usize = 50;
 

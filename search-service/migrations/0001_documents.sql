@@ -19,11 +19,17 @@ CREATE TABLE documents (
     time BIGINT NOT NULL,
     size BIGINT NOT NULL,
     hash BIGINT NOT NULL,
+    -- Of the text alone, to know a renamed file; else 0.
+    fingerprint BIGINT NOT NULL,
     -- A dossier.search.v1.Document.
     body BLOB NOT NULL
 );
 CREATE INDEX documents_by_item ON documents (item, ordinal);
 CREATE INDEX documents_by_input ON documents (root, input);
+CREATE INDEX documents_by_fingerprint ON documents (fingerprint) WHERE fingerprint <> 0;
+
+-- The version of each report that the source `report` holds.
+CREATE TABLE report_versions (report_id TEXT PRIMARY KEY, version BIGINT NOT NULL);
 
 -- The latest change to each document. One that `documents` lacks is a deletion.
 CREATE TABLE changes (

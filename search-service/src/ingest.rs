@@ -230,7 +230,7 @@ fn check_row(row: &Row) -> Result<()> {
     Ok(())
 }
 
-fn document(source: &str, row: Row, by_agent: bool) -> Document {
+pub(crate) fn document(source: &str, row: Row, by_agent: bool) -> Document {
     let doc_id = format!("{source}:{}", row.id);
     let mut metadata = row.metadata.unwrap_or_default();
     let details = serde_json::json!({

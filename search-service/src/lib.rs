@@ -5,6 +5,7 @@
 //! only those two.
 
 mod embed;
+mod evidence;
 mod find;
 mod grpc;
 mod index;
@@ -29,6 +30,7 @@ use dossier_sql::Location;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use embed::{DEFAULT_MODEL, Embedding, Pooling};
+pub use evidence::Evidence;
 pub use find::Recency;
 pub use qdrant::QdrantSettings;
 pub use roots::RootList;

@@ -23,13 +23,8 @@ impl Search {
         let end_line = Error::check_range("end_line", end_line, start_line..=i32::MAX)?;
 
         let document = self.store.document(&request.doc_id).await?;
-        let Some(document) = document.filter(|document| caller.may_see(&document.source)) else {
-            return Err(Error::not_found(format!(
-                "No document has the doc_id '{}'",
-                request.doc_id
-            ))
-            .hint("Use the doc_id of a hit from find, exactly as it is given"));
-        };
+        let document = document.filter(|document| caller.may_see(&document.source));
+        let document = document.ok_or_else(|| no_document(&request.doc_id))?;
         let lines = lines(&document);
         let total_lines = lines.len() as i32;
         Error::check_range("start_line", start_line, 1..=total_lines.max(1))?;
@@ -70,6 +65,11 @@ impl Search {
             ..reply
         })
     }
+}
+
+pub(crate) fn no_document(doc_id: &str) -> Error {
+    Error::not_found(format!("No document has the doc_id '{doc_id}'"))
+        .hint("Use the doc_id of a hit from find, exactly as it is given")
 }
 
 /// The lines that passages are numbered by.

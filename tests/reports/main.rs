@@ -5,6 +5,7 @@ mod harness;
 
 mod commands;
 mod editing;
+mod evidence;
 mod files;
 mod schemas;
 mod searching;

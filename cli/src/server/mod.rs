@@ -15,18 +15,19 @@ use std::{net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
 
 use axum::Router;
 use clap::ValueEnum;
-use dossier_mcp::Options;
+use dossier_mcp::{Api, Options};
 use dossier_proto::{
-    MAX_MESSAGE_BYTES, Result,
+    Connection, MAX_MESSAGE_BYTES, Result,
     report::report_service_server::ReportServiceServer,
     search::{
+        evidence_service_server::EvidenceServiceServer,
         navigation_service_server::NavigationServiceServer, push_service_server::PushServiceServer,
         search_service_server::SearchServiceServer,
     },
     server::daemon_service_server::DaemonServiceServer,
 };
 use dossier_reports::Reports;
-use dossier_search::{QdrantSettings, Search, Settings};
+use dossier_search::{Evidence, QdrantSettings, Search, Settings};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -117,7 +118,7 @@ impl Server {
             }
         }
         let client = Client::with_config(data_dir.clone(), own, client.terminal);
-        let (mut routes, search) = open_services(&client, roles).await?;
+        let (mut routes, search) = open_services(&client, roles, &close_ports).await?;
         if tenure.is_some() {
             routes = routes.add_service(DaemonServiceServer::new(StopSwitch(stop.clone())));
         }
@@ -215,15 +216,24 @@ impl Server {
     }
 }
 
-async fn open_services(client: &Client, roles: &[Role]) -> Result<(Routes, Option<Search>)> {
+async fn open_services(
+    client: &Client,
+    roles: &[Role],
+    closing: &CancellationToken,
+) -> Result<(Routes, Option<Search>)> {
     let (mut routes, mut search, limit) = (Routes::builder(), None, MAX_MESSAGE_BYTES);
     if roles.contains(&Role::Report) {
-        let reports = Reports::open(&client.database()?).await?;
+        let link = |url| Connection::lazy(url, &client.token()?);
+        let link = client.remote_url(Api::Search).map(link).transpose()?;
+        let reports = Reports::open(&client.database()?, link).await?;
+        tokio::spawn(closing.clone().run_until_cancelled_owned(reports.clone().keep_in_step()));
         routes.add_service(ReportServiceServer::new(reports).max_decoding_message_size(limit));
     }
     if roles.contains(&Role::Search) {
         let search = &*search.insert(Search::open(search_settings(client)?).await?);
+        let evidence = Evidence { search: search.clone(), closing: closing.clone() };
         routes
+            .add_service(EvidenceServiceServer::new(evidence).max_decoding_message_size(limit))
             .add_service(SearchServiceServer::new(search.clone()).max_decoding_message_size(limit))
             .add_service(
                 NavigationServiceServer::new(search.clone()).max_decoding_message_size(limit),

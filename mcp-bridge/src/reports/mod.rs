@@ -82,7 +82,9 @@ pub static TOOLS: &[Tool] = &[
         name: "evolve_report",
         title: "Edit a report",
         description: "Add, change or remove a report's sections and insights, as one new version. \
-            An insight is one finding: {summary, importance 0-10, citations}. A citation is \
+            An insight is one finding: {summary, importance 0-10, citations}. To cite \
+            what find returned, give {doc_id, quote}: the quote must be copied exactly, and is \
+            checked now and on every read. Any other citation is \
             {source: query|api|url|document|observation} with url, title, path, page, \
             execution_id, provider or description. Lists to add and to modify take the same keys. To add findings to a section: \
             sections_to_modify [{section_id: id or title, insights: [...]}]. To correct a figure, \
@@ -127,7 +129,8 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         name: "validate_report",
         title: "Check a report",
-        description: "Check a report for uncited or orphaned insights, empty sections, missing \
+        description: "Check a report for quotes that their sources no longer hold, uncited or \
+            orphaned insights, empty sections, missing \
             charts and stale content. Use it before render_report; put right what it finds with \
             evolve_report, or with fix_mode.",
         effect: Effect::Refreshes,
@@ -140,7 +143,8 @@ pub static TOOLS: &[Tool] = &[
         name: "search_citations",
         title: "Find citations",
         description: "Find the insights, in all active reports, that rest on a source. Use it \
-            when a source has changed or proved wrong; then correct them with evolve_report.",
+            when a source has proved wrong, or with state 'changed'; then \
+            correct them with evolve_report.",
         effect: Effect::Reads,
         request: json::descriptor::<SearchCitationsRequest>,
         schema_depth: 0,

@@ -17,7 +17,8 @@ build on it. If none does, call create_report.
 2. Gather evidence: with find and get_document, and any other tools you have. Read a passage in \
 context before you rely on it.
 3. Record each finding at once with evolve_report: one claim for each insight, an importance from 0 \
-to 10, and a citation for every source. Say why in `instruction`.
+to 10, and a citation for every source: its doc_id and an exact quote. Keep what other tools \
+gave you with put_document, to quote that too. Say why in `instruction`.
 4. When evidence contradicts a finding, correct it with replace_text, or set its status to `killed`. \
 If an edit was a mistake, find it with manage_report's `history`, and `revert` it.
 5. Repeat from 2 until the question is answered. Then write each section's prose, and the summary \

@@ -4,7 +4,7 @@ use dossier_proto::report::{Insight, InsightChange, InsightStatus};
 use prost::Message;
 use prost_types::Struct;
 
-use super::{Checked, Draft, Fault, at, nothing_to_modify, prose, settle_id, unknown};
+use super::{Checked, Draft, Fault, at, nothing_to_modify, prose, quotes, settle_id, unknown};
 use crate::{limits, outline::sources};
 
 impl Draft {
@@ -86,6 +86,9 @@ fn update(insight: &mut Insight, change: &InsightChange) -> Checked {
     }
     let count = citations.as_ref().map_or(0, Vec::len).max(queries.as_ref().map_or(0, Vec::len));
     at("citations", limits::count("citations", count, limits::CITATIONS))?;
+    for (at, citation) in citations.iter().flatten().enumerate() {
+        quotes::check_form(citation).map_err(|it| it.within(&format!("citations[{at}]"), ""))?;
+    }
     sources::replace(insight, citations, queries);
     check_size(insight.encoded_len())
 }

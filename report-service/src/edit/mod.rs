@@ -5,6 +5,7 @@ mod fault;
 mod feedback;
 mod insight;
 mod prose;
+pub mod quotes;
 pub mod reply;
 mod report;
 mod section;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use dossier_proto::{
     Error, Result,
     report::{
-        CheckCounts, CheckDetail, CheckResult, CheckStatus, Insight, Outline, Section,
-        ValidateReportRequest, ValidateReportResponse, Verdict,
+        CheckCounts, CheckDetail, CheckResult, CheckStatus, Citation, Evidence, Insight,
+        InsightStatus, Outline, Section, ValidateReportRequest, ValidateReportResponse, Verdict,
     },
 };
 use prost_types::Timestamp;
@@ -30,16 +30,25 @@ struct Check {
 /// What a check needs besides the outline.
 struct Facts<'a> {
     files: &'a [String],
+    evidence: &'a dyn Fn(&Citation) -> Option<Evidence>,
     stale_before: i64,
 }
 
-const CHECKS: [Check; 8] = [
+const CHECKS: [Check; 9] = [
     Check {
         name: "citations",
         severity: CheckStatus::Error,
         fault: "Insights without a citation",
         advice: "Add citations to the uncited insights",
         find: |outline, _| insights(outline.insights.iter().filter(|it| it.citations.is_empty())),
+        repair: None,
+    },
+    Check {
+        name: "evidence",
+        severity: CheckStatus::Error,
+        fault: "Citations that are stale, unchecked or from an agent",
+        advice: "Quote what the sources say now, and correct or kill the insights that no longer hold",
+        find: doubtful_citations,
         repair: None,
     },
     Check {
@@ -114,12 +123,14 @@ const CHECKS: [Check; 8] = [
 pub fn run(
     original: &Outline,
     files: &[String],
+    evidence: &dyn Fn(&Citation) -> Option<Evidence>,
     request: &ValidateReportRequest,
     now: Timestamp,
 ) -> Result<(ValidateReportResponse, Outline)> {
     let days = request.stale_threshold_days.unwrap_or(30);
     let days = Error::check_range("stale_threshold_days", days, 1..=i32::MAX)?;
-    let facts = Facts { files, stale_before: now.seconds - i64::from(days) * SECONDS_A_DAY };
+    let facts =
+        Facts { files, evidence, stale_before: now.seconds - i64::from(days) * SECONDS_A_DAY };
     let mut outline = original.clone();
     let mut reply = ValidateReportResponse {
         report_id: original.report_id.clone(),
@@ -180,8 +191,10 @@ impl Check {
         });
         let repaired = repaired.filter(|repaired| repaired != outline);
         details.truncate(MAX_DETAILS);
+        let severity =
+            if details.iter().all(is_mere_doubt) { CheckStatus::Warning } else { self.severity };
         let mut result = CheckResult {
-            status: self.severity.into(),
+            status: severity.into(),
             message,
             details,
             fix_available: repaired.is_some() && !may_repair,
@@ -193,6 +206,30 @@ impl Check {
         }
         result
     }
+}
+
+/// Those of active insights, the stale ones first.
+fn doubtful_citations(outline: &Outline, facts: &Facts) -> Vec<CheckDetail> {
+    let mut found = Vec::new();
+    for insight in outline.insights.iter().filter(|it| it.status() == InsightStatus::Active) {
+        found.extend(insight.citations.iter().filter_map(|citation| {
+            let evidence = (facts.evidence)(citation)?;
+            Some(CheckDetail {
+                insight_id: insight.insight_id.clone(),
+                reason: edit::quotes::doubt(citation, &evidence)?.to_owned(),
+                citation: Some(Citation { evidence: Some(evidence), ..citation.clone() }),
+                ..detail(&insight.summary)
+            })
+        }));
+    }
+    found.sort_by_key(is_mere_doubt);
+    found
+}
+
+/// A citation that proves nothing, but that its source does not contradict either.
+fn is_mere_doubt(detail: &CheckDetail) -> bool {
+    let evidence = detail.citation.as_ref().and_then(|citation| citation.evidence.as_ref());
+    evidence.is_some_and(|evidence| !evidence.is_stale())
 }
 
 fn is_empty(section: &Section) -> bool {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt::Write, time::Duration};
 
 use dossier_proto::{
     json,
-    report::{ChangedIds, Insight, Modification, Outline, Section},
+    report::{ChangedField, ChangedIds, ChangedPart, Insight, Modification, Outline, Section},
 };
 use serde_json::{Map, Value};
 use similar::TextDiff;
@@ -98,15 +98,16 @@ impl<'a, P: Part> Changes<'a, P> {
         })
     }
 
-    fn describe(&self, text: &mut String) {
+    fn parts(&self) -> impl Iterator<Item = ChangedPart> {
         let added = self.added.iter().map(|now| ("added", *now, Map::new(), fields(*now)));
         let modified =
             self.modified.iter().map(|(was, now)| ("changed", *now, fields(*was), fields(*now)));
         let removed = self.removed.iter().map(|was| ("removed", *was, fields(*was), Map::new()));
-        for (verb, part, before, after) in added.chain(modified).chain(removed) {
-            let heading = format!("{verb} {} '{}' ({})", P::NOUN, excerpt(part.label()), part.id());
-            describe(text, &heading, &differences(before, after));
-        }
+        added.chain(modified).chain(removed).map(|(verb, part, before, after)| ChangedPart {
+            id: part.id().clone(),
+            label: excerpt(part.label()),
+            ..changed_part(verb, P::NOUN, differences(before, after))
+        })
     }
 }
 
@@ -167,10 +168,14 @@ impl<'a> Diff<'a> {
     /// Every field that changed, for a person to read.
     pub fn text(&self) -> String {
         let mut text = String::new();
-        describe(&mut text, "changed the report", &self.own_fields());
-        self.sections.describe(&mut text);
-        self.insights.describe(&mut text);
+        self.parts().iter().for_each(|part| describe(&mut text, part));
         text
+    }
+
+    pub fn parts(&self) -> Vec<ChangedPart> {
+        let own = changed_part("changed", "report", self.own_fields());
+        let parts = [own].into_iter().chain(self.sections.parts()).chain(self.insights.parts());
+        parts.filter(|part| !part.fields.is_empty()).collect()
     }
 
     fn own_fields(&self) -> Vec<Field> {
@@ -235,11 +240,25 @@ fn differences(mut before: Map<String, Value>, after: Map<String, Value>) -> Vec
     fields
 }
 
-fn describe(text: &mut String, heading: &str, fields: &[Field]) {
+fn changed_part(verb: &str, noun: &str, fields: Vec<Field>) -> ChangedPart {
+    let as_lines = |Field { name, before, after }| ChangedField {
+        name,
+        before: lines(&before),
+        after: lines(&after),
+    };
+    let fields = fields.into_iter().map(as_lines).filter(|it| it.before != it.after).collect();
+    ChangedPart { verb: verb.to_owned(), noun: noun.to_owned(), fields, ..ChangedPart::default() }
+}
+
+fn describe(text: &mut String, ChangedPart { verb, noun, id, label, fields }: &ChangedPart) {
+    let heading = match id.as_str() {
+        "" => format!("{verb} the {noun}"),
+        id => format!("{verb} {noun} '{label}' ({id})"),
+    };
     let mut body = String::new();
     for field in fields {
-        let (before, after) = (lines(&field.before), lines(&field.after));
-        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&before, &after);
+        let diff =
+            TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&field.before, &field.after);
         for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
             let _ = writeln!(body, "@@ {}", field.name);
             for change in hunk.iter_changes() {
@@ -247,10 +266,8 @@ fn describe(text: &mut String, heading: &str, fields: &[Field]) {
             }
         }
     }
-    if !body.is_empty() {
-        let gap = if text.is_empty() { "" } else { "\n" };
-        let _ = write!(text, "{gap}## {heading}\n{body}");
-    }
+    let gap = if text.is_empty() { "" } else { "\n" };
+    let _ = write!(text, "{gap}## {heading}\n{body}");
 }
 
 /// Text as it is, and a list or an object with one entry a line.

@@ -11,7 +11,7 @@ pub mod views;
 
 use std::collections::{HashMap, HashSet};
 
-use dossier_proto::report::{Insight, Outline, Section};
+use dossier_proto::report::{Citation, Insight, Outline, Section};
 use prost::Message;
 
 use crate::{limits, text::fold};
@@ -35,6 +35,14 @@ pub fn sections_named(outline: &Outline, name: &str) -> Vec<usize> {
     }
     let title = fold(name.trim());
     (0..sections.len()).filter(|&at| fold(sections[at].title.trim()) == title).collect()
+}
+
+pub fn citations(outline: &Outline) -> impl Iterator<Item = &Citation> {
+    outline.insights.iter().flat_map(|insight| &insight.citations)
+}
+
+pub fn citations_mut(outline: &mut Outline) -> impl Iterator<Item = &mut Citation> {
+    outline.insights.iter_mut().flat_map(|insight| &mut insight.citations)
 }
 
 pub fn orphans(outline: &Outline) -> Vec<&Insight> {

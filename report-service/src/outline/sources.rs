@@ -35,8 +35,15 @@ pub fn replace(
 pub fn complete(insight: &mut Insight) {
     let Insight { citations, supporting_queries: queries, .. } = insight;
     for citation in citations.iter_mut() {
+        // Only a check may say how a quote stands.
+        citation.evidence = None;
         if citation.source() == CitationSource::Unspecified {
-            citation.set_source(CitationSource::Query);
+            let is_indexed = !citation.doc_id.is_empty();
+            citation.set_source(if is_indexed {
+                CitationSource::Document
+            } else {
+                CitationSource::Query
+            });
         }
     }
     for query in queries.iter().filter(|query| is_identified(query)) {

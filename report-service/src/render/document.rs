@@ -1,16 +1,20 @@
 //! What a rendering shows, whatever its format.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use dossier_proto::{
+    evidence::Badge,
     report::{
         Chart, Citation, CitationSource, Insight, InsightStatus, Outline, ReportFile, ReportStatus,
     },
     time,
 };
 
-use super::prose::{Prose, is_safe_link};
+use super::{
+    prose::{Prose, is_safe_link},
+    quotes::Quotation,
+};
 use crate::{
     limits,
     outline::{
@@ -33,12 +37,13 @@ pub struct Document<'a> {
     pub date: String,
     pub chapters: Vec<Chapter<'a>>,
     /// Numbered from 1, by first use.
-    pub sources: Vec<Source>,
+    pub sources: Vec<Source<'a>>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Default)]
 pub struct Chapter<'a> {
+    pub section_id: &'a str,
     pub title: &'a str,
     pub prose: Option<Prose>,
     pub findings: Vec<Finding<'a>>,
@@ -46,10 +51,13 @@ pub struct Chapter<'a> {
 }
 
 pub struct Finding<'a> {
+    pub insight_id: &'a str,
     pub summary: &'a str,
     pub importance: i32,
     /// The numbers of its sources.
     pub marks: Vec<usize>,
+    /// Each kind that its sources have.
+    pub badges: Vec<Badge>,
     pub figures: Vec<Figure<'a>>,
 }
 
@@ -60,7 +68,9 @@ pub struct Figure<'a> {
     media_type: &'static str,
 }
 
-pub struct Source {
+pub struct Source<'a> {
+    pub citation: &'a Citation,
+    pub quotation: Option<Quotation>,
     pub kind: &'static str,
     pub name: String,
     /// Set only if it is safe to follow.
@@ -86,6 +96,7 @@ impl<'a> Document<'a> {
             let listed = section.insight_ids.iter().filter_map(|id| insights.get(id));
             let findings = listed.map(|insight| builder.finding(insight)).collect();
             chapters.push(Chapter {
+                section_id: &section.section_id,
                 title: &section.title,
                 prose: Prose::of(section),
                 findings,
@@ -133,7 +144,7 @@ struct Builder<'a> {
     figures: usize,
     chart_bytes: usize,
     numbers: HashMap<&'a Citation, usize>,
-    sources: Vec<Source>,
+    sources: Vec<Source<'a>>,
     warnings: Vec<String>,
 }
 
@@ -151,7 +162,10 @@ impl<'a> Builder<'a> {
         let own = metadata::text(&insight.metadata, CHART_ID);
         let figures = self
             .figures(|id, chart| id == own || chart.linked_insights.contains(&insight.insight_id));
-        Finding { summary: &insight.summary, importance: insight.importance, marks, figures }
+        let evidence = insight.citations.iter().filter_map(|citation| citation.evidence.as_ref());
+        let badges = evidence.map(|it| it.badge()).collect::<BTreeSet<_>>().into_iter().collect();
+        let Insight { insight_id, summary, importance, .. } = insight;
+        Finding { insight_id, summary, importance: *importance, marks, badges, figures }
     }
 
     fn figures(&mut self, is_wanted: impl Fn(&str, &Chart) -> bool) -> Vec<Figure<'a>> {
@@ -179,7 +193,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn source(citation: &Citation) -> Source {
+fn source(citation: &Citation) -> Source<'_> {
     let kind = match citation.source() {
         CitationSource::Unspecified | CitationSource::Query => "Query",
         CitationSource::Api => "API",
@@ -187,10 +201,16 @@ fn source(citation: &Citation) -> Source {
         CitationSource::Document => "Document",
         CitationSource::Observation => "Observation",
     };
-    let names = [&citation.title, &citation.description].into_iter().filter(|it| !it.is_empty());
+    let evidence = citation.evidence.clone().unwrap_or_default();
+    let title = if citation.title.is_empty() { &evidence.title } else { &citation.title };
+    let doc_id = if evidence.moved_to.is_empty() { &citation.doc_id } else { &evidence.moved_to };
+    let line = Some(evidence.start_line).filter(|&line| line > 0).map(|line| line.to_string());
+    let names = [title, &citation.description].into_iter().filter(|it| !it.is_empty());
     let link = Some(citation.url.trim()).filter(|url| is_safe_link(url)).unwrap_or_default();
     let details = [
         ("address", if link.is_empty() { citation.url.as_str() } else { "" }),
+        ("document", doc_id),
+        ("line", line.as_deref().unwrap_or_default()),
         ("provider", &citation.provider),
         ("execution", &citation.execution_id),
         ("query", &citation.query_id),
@@ -205,6 +225,8 @@ fn source(citation: &Citation) -> Source {
     ];
     let details = details.into_iter().filter(|(_, value)| !value.is_empty());
     Source {
+        citation,
+        quotation: Quotation::of(citation),
         kind,
         name: names.map(|name| one_line(name)).collect::<Vec<_>>().join(" — "),
         link: link.to_owned(),

@@ -3,7 +3,10 @@
 use askama::Template;
 use dossier_proto::{Error, Result, report::RenderOptions};
 
-use super::document::{Chapter, Document, SOURCES_TITLE};
+use super::{
+    document::{Chapter, Document, SOURCES_TITLE},
+    quotes::{NOW, WITHHELD},
+};
 use crate::{limits, text::enum_name};
 
 /// Each is a custom property of the style sheet.

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{
     document::{Document, Figure, Finding, SOURCES_TITLE, Source},
     prose::escape,
+    quotes::{NOW, WITHHELD},
 };
 use crate::{markdown::headings, outline::metadata, text::one_line};
 
@@ -93,7 +94,9 @@ impl Writer {
     fn finding(&mut self, finding: &Finding) {
         let marks: String = finding.marks.iter().map(|number| format!(" [{number}]")).collect();
         let (summary, importance) = (line(finding.summary), finding.importance);
-        self.blocks.push(format!("> {summary}{marks}\n>\n> *Importance: {importance}/10*"));
+        let badges: String =
+            finding.badges.iter().map(|it| format!(" · **{}**", it.label)).collect();
+        self.blocks.push(format!("> {summary}{marks}\n>\n> *Importance: {importance}/10*{badges}"));
         finding.figures.iter().for_each(|figure| self.figure(figure));
     }
 
@@ -139,7 +142,16 @@ fn source((number, source): (usize, &Source)) -> String {
     }
     parts.extend(source.details.iter().map(|(label, value)| escape(&format!("{label}: {value}"))));
     parts.retain(|part| !part.is_empty());
-    format!("[{number}] **{}.** {}", source.kind, parts.join(" · ")).trim_end().to_owned()
+    parts.extend(source.quotation.iter().map(|it| format!("**{}**", it.badge.label)));
+    let head = format!("[{number}] **{}.** {}", source.kind, parts.join(" · "));
+    let mut blocks = vec![head.trim_end().to_owned()];
+    if let Some(quotation) = &source.quotation {
+        let quoted = |text: &str| (!text.is_empty()).then(|| format!("> {}", escape(text)));
+        blocks.extend(quotation.is_withheld.then(|| format!("*{WITHHELD}*")));
+        blocks.extend(quoted(&quotation.text));
+        blocks.extend(quoted(&quotation.current_text).map(|text| format!("{NOW}\n\n{text}")));
+    }
+    blocks.join("\n\n")
 }
 
 fn line(text: &str) -> String {

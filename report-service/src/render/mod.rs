@@ -7,7 +7,9 @@ mod convert;
 mod document;
 mod html;
 mod markdown;
+mod present;
 mod prose;
+mod quotes;
 
 use dossier_proto::{
     Error, Result,
@@ -17,16 +19,20 @@ use dossier_proto::{
     },
 };
 
+pub use self::present::present;
 use self::{document::Document, html::Medium};
 use crate::text::{excerpt, is_bare_name};
 
 pub async fn render(
-    outline: Outline,
+    mut outline: Outline,
     files: Vec<ReportFile>,
     request: RenderReportRequest,
 ) -> Result<RenderReportResponse> {
     let is_dry_run = request.dry_run;
+    let shows_private = request.options.as_ref().is_some_and(|it| it.include_private_quotes);
+    let withheld = if shows_private { None } else { quotes::withhold_private(&mut outline) };
     let mut reply = tokio::task::spawn_blocking(move || write(&outline, &files, request)).await??;
+    reply.warnings.extend(withheld);
     let output = reply.output.get_or_insert_default();
     let source = std::mem::take(&mut output.data);
     let data = match (output.format(), is_dry_run) {

@@ -6,26 +6,35 @@ mod read;
 mod repair;
 mod write;
 
+use std::sync::Arc;
+
 use dossier_proto::{
-    Caller, Reply, Result,
+    Caller, Connection, Reply, Result,
     report::{report_service_server::ReportService, *},
 };
 use dossier_sql::Location;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{schema, store::Store};
+use crate::{evidence::Link, schema, store::Store};
 
 /// The report service. Clones share one store.
 #[derive(Clone)]
 pub struct Reports {
     store: Store,
+    link: Arc<Link>,
 }
 
 impl Reports {
-    /// Opens the store, creating and migrating it as needed.
-    pub async fn open(location: &Location) -> Result<Self> {
-        Ok(Self { store: Store::open(location).await? })
+    /// Opens the store, creating and migrating it as needed. Without `search`, quotes stay unchecked.
+    pub async fn open(location: &Location, search: Option<Connection>) -> Result<Self> {
+        let store = Store::open(location).await?;
+        Ok(Self { link: Link::new(store.clone(), search).into(), store })
+    }
+
+    /// Feeds reports to search and follows its changes, for as long as it is polled.
+    pub async fn keep_in_step(self) {
+        self.link.keep_in_step().await;
     }
 }
 
@@ -50,7 +59,7 @@ impl ReportService for Reports {
     }
 
     async fn get_report(&self, request: Request<GetReportRequest>) -> Reply<GetReportResponse> {
-        reply(self.get(request.into_inner()).await)
+        reply(self.get(Caller::of(&request), request.into_inner()).await)
     }
 
     async fn get_report_schema(
@@ -89,14 +98,21 @@ impl ReportService for Reports {
         &self,
         request: Request<SearchCitationsRequest>,
     ) -> Reply<SearchCitationsResponse> {
-        reply(self.citations(request.into_inner()).await)
+        reply(self.citations(Caller::of(&request), request.into_inner()).await)
     }
 
     async fn render_report(
         &self,
         request: Request<RenderReportRequest>,
     ) -> Reply<RenderReportResponse> {
-        reply(self.render(request.into_inner()).await)
+        reply(self.render(Caller::of(&request), request.into_inner()).await)
+    }
+
+    async fn present_report(
+        &self,
+        request: Request<PresentReportRequest>,
+    ) -> Reply<PresentReportResponse> {
+        reply(self.present(Caller::of(&request), request.into_inner()).await)
     }
 
     async fn list_history(

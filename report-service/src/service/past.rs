@@ -59,7 +59,10 @@ impl Reports {
         drop(connection);
         let compare = move || {
             let diff = Diff::between(&from, &to);
-            let mut text = diff.text();
+            let (mut text, parts) = match request.as_parts {
+                true => (String::new(), diff.parts()),
+                false => (diff.text(), Vec::new()),
+            };
             let cut = text.char_indices().nth(max_chars).map(|(at, _)| at);
             text.truncate(cut.unwrap_or(text.len()));
             DiffVersionsResponse {
@@ -70,6 +73,7 @@ impl Reports {
                 changes: Some(diff.ids()),
                 diff: text,
                 truncated: cut.is_some(),
+                parts,
             }
         };
         Ok(tokio::task::spawn_blocking(compare).await?)

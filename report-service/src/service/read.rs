@@ -1,19 +1,20 @@
 //! Calls that write nothing.
 
 use dossier_proto::{
-    Error, Result, nearest,
+    Caller, Error, Result, nearest,
     report::{
         CitationGrouping, CitationGroups, CitationMatch, GetReportRequest, GetReportResponse,
-        RenderReportRequest, RenderReportResponse, ReportListing, SearchCitationsRequest,
+        Outline, PresentReportRequest, PresentReportResponse, RenderReportRequest,
+        RenderReportResponse, ReportFile, ReportListing, SearchCitationsRequest,
         SearchCitationsResponse, SearchCriteria, SearchReportRequest, SearchReportResponse,
-        StatusFilter,
+        StatusFilter, get_report_response::View,
     },
 };
 
 use super::Reports;
 use crate::{
     limits,
-    outline::views::Reading,
+    outline::{citations_mut, views::Reading},
     page::Page,
     render,
     store::{citations, files, history},
@@ -58,26 +59,37 @@ impl Reports {
         })
     }
 
-    pub(super) async fn get(&self, request: GetReportRequest) -> Result<GetReportResponse> {
+    pub(super) async fn get(
+        &self,
+        caller: Caller,
+        request: GetReportRequest,
+    ) -> Result<GetReportResponse> {
         let reading = Reading::new(&request)?;
-        let connection = &mut *self.store.reader().await?;
-        let row = self.store.find(connection, &request.report_selector).await?;
-        let outline = row.outline(connection, request.version).await?;
+        let mut connection = self.store.reader().await?;
+        let row = self.store.find(&mut connection, &request.report_selector).await?;
+        let outline = row.outline(&mut connection, request.version).await?;
         let audit = match request.include_audit {
-            true => history::entries(connection, &row, AUDIT_ENTRIES).await?,
+            true => history::entries(&mut connection, &row, AUDIT_ENTRIES).await?,
             false => Vec::new(),
         };
-        Ok(GetReportResponse {
-            report_id: row.report_id,
-            title: outline.title.clone(),
-            outline_version: outline.outline_version,
-            view: Some(reading.view(outline)),
-            audit,
-        })
+        drop(connection);
+        let (title, outline_version) = (outline.title.clone(), outline.outline_version);
+        let mut view = reading.view(outline);
+        let (rows, whole) = match &mut view {
+            View::Insights(view) => (&mut view.insights[..], None),
+            View::Full(view) => (&mut view.insights[..], view.outline.as_mut()),
+            View::Summary(_) | View::Sections(_) => Default::default(),
+        };
+        let shown = rows.iter_mut().flat_map(|row| &mut row.citations);
+        let shown = shown.chain(whole.into_iter().flat_map(citations_mut)).collect();
+        self.link.annotate(shown, &caller).await?;
+        let report_id = row.report_id;
+        Ok(GetReportResponse { report_id, title, outline_version, view: Some(view), audit })
     }
 
     pub(super) async fn citations(
         &self,
+        caller: Caller,
         request: SearchCitationsRequest,
     ) -> Result<SearchCitationsResponse> {
         let page = Page::new(request.limit, 50, 200, request.offset)?;
@@ -85,8 +97,14 @@ impl Reports {
             &request;
         limits::parameter("url_contains", limits::length(url, limits::QUERY_CHARS))?;
         limits::parameter("description_contains", limits::length(words, limits::QUERY_CHARS))?;
-        let (citations, matches_found) =
-            citations::search(&mut *self.store.reader().await?, &request, page).await?;
+        if request.state != 0 || !request.doc_id.is_empty() {
+            // While search is down, the stored states are the best there are.
+            let _ = self.link.catch_up().await;
+        }
+        let (mut citations, matches_found) =
+            citations::search(&mut *self.store.reader().await?, &request, &caller, page).await?;
+        let shown = citations.iter_mut().filter_map(|found| found.citation.as_mut()).collect();
+        self.link.annotate(shown, &caller).await?;
         Ok(SearchCitationsResponse {
             matches_found,
             returned: citations.len() as i32,
@@ -97,14 +115,38 @@ impl Reports {
 
     pub(super) async fn render(
         &self,
+        caller: Caller,
         request: RenderReportRequest,
     ) -> Result<RenderReportResponse> {
+        let (outline, files) =
+            self.shown(&caller, &request.report_selector, request.version).await?;
+        render::render(outline, files, request).await
+    }
+
+    pub(super) async fn present(
+        &self,
+        caller: Caller,
+        request: PresentReportRequest,
+    ) -> Result<PresentReportResponse> {
+        let (outline, files) =
+            self.shown(&caller, &request.report_selector, request.version).await?;
+        Ok(tokio::task::spawn_blocking(move || render::present(&outline, &files)).await?)
+    }
+
+    /// A version with its evidence, and its charts.
+    async fn shown(
+        &self,
+        caller: &Caller,
+        selector: &str,
+        version: Option<i32>,
+    ) -> Result<(Outline, Vec<ReportFile>)> {
         let mut connection = self.store.reader().await?;
-        let row = self.store.find(&mut connection, &request.report_selector).await?;
-        let outline = row.outline(&mut connection, request.version).await?;
+        let row = self.store.find(&mut connection, selector).await?;
+        let mut outline = row.outline(&mut connection, version).await?;
         let files = files::of_charts(&mut connection, &outline).await?;
         drop(connection);
-        render::render(outline, files, request).await
+        self.link.annotate(citations_mut(&mut outline).collect(), caller).await?;
+        Ok((outline, files))
     }
 }
 

@@ -14,7 +14,7 @@ use super::Reports;
 use crate::{
     edit::{self, Draft, Edit},
     limits,
-    outline::{checks, diff::Diff, join, metadata, starters},
+    outline::{checks, citations, diff::Diff, join, metadata, starters},
     store::{Current, NewReport, Store, Write, files, history::Chain},
     text::{counted, new_id},
 };
@@ -87,11 +87,15 @@ impl Reports {
         request: CreateReportRequest,
     ) -> Result<CreateReportResponse> {
         let (key, template) = (request.idempotency_key.clone(), starters::template_of(&request));
+        let initial = Edit::initial(request.initial_sections.clone());
         let outline = starters::create(request, time::now())?;
+        let quotes = self.link.check(initial.quotes()).await?;
         let mut write = self.store.write(&key).await?;
         if let Some(reply) = write.earlier_reply().await? {
             return Ok(reply);
         }
+        let doubts = initial.judge_quotes(&Outline::default(), |it| quotes.verdict(it, &caller))?;
+        quotes.record(write.connection()).await?;
         let sections = counted(outline.sections.len(), "section");
         let reply = CreateReportResponse {
             report_id: outline.report_id.clone(),
@@ -102,6 +106,7 @@ impl Reports {
             insight_ids_added: outline.insights.iter().map(|it| it.insight_id.clone()).collect(),
             message: format!("Created '{}' with {sections}", outline.title),
             outline_version: outline.outline_version,
+            warnings: doubts,
         };
         Cause::new(&caller, "create", "")?.add(&mut write, outline, Vec::new()).await?;
         write.commit(reply).await
@@ -151,10 +156,14 @@ impl Reports {
         edit.constraints = terms.constraints.clone().unwrap_or_default();
         edit.constraints.dry_run |= terms.dry_run;
         let (selector, detail) = (&terms.report_selector, terms.response_detail());
+        // Before the transaction, which must not wait for another service.
+        let quotes = self.link.check(edit.quotes()).await?;
+        let verdict = |citation: &Citation| quotes.verdict(citation, &caller);
         if edit.constraints.dry_run {
             let connection = &mut *self.store.reader().await?;
             let current = self.store.find(connection, selector).await?.open()?;
-            let (draft, version) = plan(connection, &current, edit, terms.expected_version).await?;
+            let (draft, version) =
+                plan(connection, &current, edit, terms.expected_version, verdict).await?;
             return Ok(edit::reply::of(&current.outline, &draft, version, detail));
         }
 
@@ -164,7 +173,7 @@ impl Reports {
         }
         let current = write.lock(selector).await?.open()?;
         let (draft, version) =
-            plan(write.connection(), &current, edit, terms.expected_version).await?;
+            plan(write.connection(), &current, edit, terms.expected_version, verdict).await?;
         let reply = edit::reply::of(&current.outline, &draft, version, detail);
         if version != current.outline.outline_version {
             let mut entry = cause.entry(&current.outline, &draft.outline, draft.now);
@@ -175,6 +184,7 @@ impl Reports {
             }
             files::insert(write.connection(), &current.row.report_id, draft.new_files).await?;
             write.save(&current, draft.outline, entry).await?;
+            quotes.record(write.connection()).await?;
         }
         write.commit(reply).await
     }
@@ -184,11 +194,14 @@ impl Reports {
         caller: Caller,
         request: ValidateReportRequest,
     ) -> Result<ValidateReportResponse> {
+        let mut connection = self.store.reader().await?;
+        let current = self.store.find(&mut connection, &request.report_selector).await?.open()?;
+        let paths = files::paths(&mut connection, &current.row.report_id).await?;
+        drop(connection);
+        let quotes = self.link.refresh(citations(&current.outline).collect()).await?;
+        let evidence = |citation: &Citation| quotes.evidence(citation, &caller);
         if !request.fix_mode {
-            let connection = &mut *self.store.reader().await?;
-            let current = self.store.find(connection, &request.report_selector).await?.open()?;
-            let paths = files::paths(connection, &current.row.report_id).await?;
-            return Ok(checks::run(&current.outline, &paths, &request, time::now())?.0);
+            return Ok(checks::run(&current.outline, &paths, &evidence, &request, time::now())?.0);
         }
         let mut write = self.store.write(&request.idempotency_key).await?;
         if let Some(reply) = write.earlier_reply().await? {
@@ -197,7 +210,8 @@ impl Reports {
         let current = write.lock(&request.report_selector).await?.open()?;
         let paths = files::paths(write.connection(), &current.row.report_id).await?;
         let now = time::now();
-        let (mut reply, repaired) = checks::run(&current.outline, &paths, &request, now)?;
+        let (mut reply, repaired) =
+            checks::run(&current.outline, &paths, &evidence, &request, now)?;
         if repaired != current.outline {
             let why = format!("Repair {}", reply.fixes_applied.join(", "));
             let entry = Cause::new(&caller, "fix", &why)?.entry(&current.outline, &repaired, now);
@@ -269,6 +283,7 @@ async fn plan(
     current: &Current,
     edit: Edit,
     expected_version: Option<i32>,
+    verdict: impl Fn(&Citation) -> Evidence,
 ) -> Result<(Draft, i32)> {
     let before = &current.outline;
     check_version(before, expected_version)?;
@@ -276,7 +291,8 @@ async fn plan(
         true => files::paths(connection, &before.report_id).await?,
         false => Vec::new(),
     };
-    let draft = edit::apply(before, edit, &paths, time::now())?;
+    let mut draft = edit::apply(before, edit, &paths, time::now())?;
+    draft.warnings.extend(draft.edit.judge_quotes(before, verdict)?);
     let version =
         if draft.outline == *before { before.outline_version } else { current.row.next_version() };
     Ok((draft, version))

@@ -1,16 +1,19 @@
 //! The index of every report's citations.
 
 use dossier_proto::{
-    Result,
+    Caller, Result,
     report::{
-        Citation, CitationMatch, CitingInsight, Outline, ReportListing, ReportStatus,
-        SearchCitationsRequest,
+        Citation, CitationMatch, CitingInsight, EvidenceState, Outline, ReportListing,
+        ReportStatus, SearchCitationsRequest,
     },
 };
 use sqlx::AnyConnection;
 
-use super::sql::{self, sql};
-use crate::{page::Page, text::fold};
+use super::{
+    evidence::quote_key,
+    sql::{self, Sql, sql},
+};
+use crate::{limits, page::Page, text::fold};
 
 /// Rewrites the rows of the insights from the first that changed to the last.
 pub(super) async fn update(
@@ -44,19 +47,68 @@ pub(super) async fn update(
         })
     });
     let rows = rows.collect();
-    sql::insert(connection, "INSERT INTO citations VALUES", rows).await
+    sql::insert(connection, "INSERT INTO citations VALUES", rows).await?;
+    let mut quotes = Vec::new();
+    for at in first..=last {
+        for (citation, position) in cited(after, at).iter().zip(0_i64..) {
+            // Only an import can bring an id so long, which no document has and no index takes.
+            let doc_id = Some(&*citation.doc_id).filter(|id| id.len() <= limits::DOC_ID_BYTES);
+            if !citation.doc_id.is_empty() || !citation.quote.is_empty() {
+                quotes.push([
+                    id.into(),
+                    (at as i64).into(),
+                    position.into(),
+                    (&quote_key(citation)).into(),
+                    doc_id.unwrap_or_default().into(),
+                    citation.quote.clone().into_bytes().into(),
+                ]);
+            }
+        }
+    }
+    sql::insert(connection, "INSERT INTO quotes VALUES", quotes).await
+}
+
+/// The tables to search, with the filters on evidence. To a caller who may not see a source, its
+/// quotes are unchecked.
+fn tables(request: &SearchCitationsRequest, caller: &Caller) -> Sql {
+    let (doc_id, state) = (&request.doc_id, request.state);
+    if doc_id.is_empty() && state == 0 {
+        return sql!(
+            "FROM reports CROSS JOIN citations WHERE citations.report_id = reports.report_id"
+        );
+    }
+    let mut from = sql!("FROM quotes LEFT JOIN evidence ON evidence.quote_key = quotes.quote_key");
+    if !caller.sources.is_empty() {
+        from.push(sql!("AND doc_source IN").then(Sql::list(&caller.sources)));
+    }
+    from.push(sql!(
+        "CROSS JOIN citations CROSS JOIN reports WHERE reports.report_id = quotes.report_id \
+         AND (citations.report_id, citations.insight, citations.citation) \
+         = (quotes.report_id, quotes.insight, quotes.citation)"
+    ));
+    if state != 0 {
+        from.push(sql!("AND COALESCE(state, ?) = ?", EvidenceState::Unchecked as i32, state));
+    }
+    if !doc_id.is_empty() {
+        from.push(sql!(
+            "AND quotes.quote_key IN (SELECT quote_key FROM quotes WHERE doc_id = ? \
+             UNION SELECT quote_key FROM evidence WHERE moved_to = ?)",
+            doc_id,
+            doc_id,
+        ));
+    }
+    from
 }
 
 /// A page of matches, those of the newest report first, and how many there are in all.
 pub async fn search(
     connection: &mut AnyConnection,
     request: &SearchCitationsRequest,
+    caller: &Caller,
     page: Page,
 ) -> Result<(Vec<CitationMatch>, i32)> {
-    let mut from = sql!(
-        "FROM reports CROSS JOIN citations WHERE citations.report_id = reports.report_id AND status = ?",
-        ReportStatus::Active as i32,
-    );
+    let mut from =
+        tables(request, caller).then(sql!("AND status = ?", ReportStatus::Active as i32));
     if request.source_type != 0 {
         from.push(sql!("AND source = ?", request.source_type));
     }
@@ -72,9 +124,11 @@ pub async fn search(
     for (column, part) in parts.into_iter().filter(|it| !it.1.is_empty()) {
         from.and_contains(column, &fold(part));
     }
-    let select = sql!("SELECT reports.report_id, last_event, insight, citation").then(from.clone());
+    let select =
+        sql!("SELECT reports.report_id, last_event, citations.insight, citations.citation")
+            .then(from.clone());
     let order = sql!(
-        "ORDER BY updated_at DESC, reports.report_id DESC, insight, citation LIMIT ? OFFSET ?",
+        "ORDER BY updated_at DESC, reports.report_id DESC, citations.insight, citations.citation LIMIT ? OFFSET ?",
         page.limit,
         page.offset,
     );

@@ -3,6 +3,7 @@
 
 mod catalog;
 pub mod citations;
+pub mod evidence;
 pub mod files;
 pub mod history;
 mod pack;
@@ -18,6 +19,7 @@ use dossier_proto::{
 use dossier_sql::{Database, Location, Schema, Transaction, receipts};
 use prost::Message;
 use sqlx::{Any, AnyConnection, pool::PoolConnection};
+use tokio::sync::Notify;
 
 use self::{
     catalog::Catalog,
@@ -33,6 +35,10 @@ const SCHEMA: Schema = Schema { name: "reports", migrations: &[include_str!("tab
 pub struct Store {
     database: Database,
     pub catalog: Arc<Catalog>,
+    /// Other replicas can be using it.
+    pub is_shared: bool,
+    /// Told when the outbox has more to send.
+    pub changed: Arc<Notify>,
 }
 
 /// A report as it is stored.
@@ -62,7 +68,12 @@ pub struct NewReport {
 
 impl Store {
     pub async fn open(location: &Location) -> Result<Self> {
-        Ok(Self { database: Database::open(location, &SCHEMA).await?, catalog: Arc::default() })
+        Ok(Self {
+            database: Database::open(location, &SCHEMA).await?,
+            catalog: Arc::default(),
+            is_shared: matches!(location, Location::Postgres(_)),
+            changed: Arc::default(),
+        })
     }
 
     pub async fn reader(&self) -> Result<PoolConnection<Any>> {
@@ -218,6 +229,9 @@ impl Write {
             catalog::publish(&mut self.tx, listing).await?;
         }
         self.tx.commit().await?;
+        if self.changed.is_some() {
+            self.store.changed.notify_one();
+        }
         Ok(reply)
     }
 

@@ -65,6 +65,12 @@ impl Sql {
         Self { text: text.to_owned(), values }
     }
 
+    /// `(?, ?, ?)`, for `IN`. There must be a value.
+    pub fn list<T: Into<Bound>>(values: impl IntoIterator<Item = T>) -> Self {
+        let values: Vec<Bound> = values.into_iter().map(Into::into).collect();
+        Self { text: format!("({})", vec!["?"; values.len()].join(", ")), values }
+    }
+
     #[must_use]
     pub fn then(mut self, more: Self) -> Self {
         self.push(more);
@@ -122,12 +128,21 @@ pub async fn insert<const N: usize>(
     start: &'static str,
     rows: Vec<[Bound; N]>,
 ) -> Result<()> {
+    upsert(connection, start, rows, "").await
+}
+
+pub async fn upsert<const N: usize>(
+    connection: &mut AnyConnection,
+    start: &'static str,
+    rows: Vec<[Bound; N]>,
+    on_conflict: &'static str,
+) -> Result<()> {
     const ROWS_A_STATEMENT: usize = 32;
     let row = format!("({})", ["?"; N].join(", "));
     let mut rows = rows.into_iter();
     while rows.len() > 0 {
         let count = rows.len().min(ROWS_A_STATEMENT);
-        let text = format!("{start} {}", vec![row.as_str(); count].join(", "));
+        let text = format!("{start} {} {on_conflict}", vec![row.as_str(); count].join(", "));
         let values = rows.by_ref().take(count).flatten().collect();
         Sql { text, values }.run(connection).await?;
     }

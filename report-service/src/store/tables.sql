@@ -32,6 +32,38 @@ CREATE TABLE citations (
     PRIMARY KEY (report_id, insight, citation)
 );
 
+-- The citations that name a document or quote something.
+CREATE TABLE quotes (
+    report_id TEXT NOT NULL,
+    insight BIGINT NOT NULL,
+    citation BIGINT NOT NULL,
+    quote_key TEXT NOT NULL,
+    doc_id TEXT NOT NULL,
+    quote BLOB NOT NULL,
+    PRIMARY KEY (report_id, insight, citation),
+    FOREIGN KEY (report_id, insight, citation) REFERENCES citations ON DELETE CASCADE
+);
+CREATE INDEX quotes_by_key ON quotes (quote_key);
+CREATE INDEX quotes_by_document ON quotes (doc_id);
+
+-- What was last learned of a quote. It outlives the citation, for past versions and reverts.
+CREATE TABLE evidence (
+    quote_key TEXT PRIMARY KEY,
+    state BIGINT NOT NULL,
+    checked_at BIGINT NOT NULL,
+    origin BIGINT NOT NULL,
+    doc_source TEXT NOT NULL,
+    is_private BIGINT NOT NULL,
+    moved_to TEXT NOT NULL,
+    fingerprint BIGINT NOT NULL
+);
+CREATE INDEX evidence_by_move ON evidence (moved_to);
+CREATE INDEX evidence_by_fingerprint ON evidence (fingerprint);
+
+-- One row: how far `evidence` has followed search, and the last listing change that search has.
+CREATE TABLE search_link (store_id TEXT NOT NULL, position BIGINT NOT NULL, delivered BIGINT NOT NULL);
+INSERT INTO search_link VALUES ('', 0, 0);
+
 CREATE TABLE events (
     report_id TEXT NOT NULL REFERENCES reports ON DELETE CASCADE,
     number BIGINT NOT NULL,

@@ -56,7 +56,7 @@ pub fn request<M: prost::Name + Default>(arguments: &Value) -> Result<Request<M>
 }
 
 pub async fn connect(database: &TestDatabase) -> Client {
-    let server = ReportServiceServer::new(Reports::open(&database.location).await.unwrap());
+    let server = ReportServiceServer::new(Reports::open(&database.location, None).await.unwrap());
     Client::new(server.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .max_decoding_message_size(MAX_MESSAGE_BYTES)
 }

@@ -7,7 +7,7 @@ use dossier_sql::{Transaction, placeholders, receipts};
 use prost::Message;
 use sqlx::AssertSqlSafe;
 
-use super::{STATEMENT_ROWS, Store, item_key};
+use super::{STATEMENT_ROWS, Store, evidence::fingerprint, item_key};
 use crate::hash;
 
 /// PostgreSQL cannot index much longer keys.
@@ -41,6 +41,7 @@ impl Entry {
 /// A document that is ready to store.
 pub struct Record {
     pub entry: Entry,
+    fingerprint: i64,
     body: Vec<u8>,
 }
 
@@ -62,6 +63,7 @@ impl Record {
             let stamp = json::to_struct(&serde_json::json!({"indexed_at": time::now().seconds}));
             body.extend(Document { metadata: Some(stamp), ..Default::default() }.encode_to_vec());
         }
+        let fingerprint = fingerprint(&document);
         let entry = Entry {
             item: item_key(&document.source, &document.item_id),
             doc_id: document.doc_id,
@@ -71,7 +73,7 @@ impl Record {
             size,
             hash,
         };
-        Ok(Self { entry, body })
+        Ok(Self { entry, fingerprint, body })
     }
 }
 
@@ -143,14 +145,14 @@ impl Edit {
                 "INSERT INTO documents VALUES {} ON CONFLICT (doc_id) DO UPDATE SET \
                  item = excluded.item, ordinal = excluded.ordinal, root = excluded.root, \
                  input = excluded.input, time = excluded.time, size = excluded.size, \
-                 hash = excluded.hash, body = excluded.body",
-                placeholders(0, rows.len(), 9)
+                 hash = excluded.hash, fingerprint = excluded.fingerprint, body = excluded.body",
+                placeholders(0, rows.len(), 10)
             )));
-            for Record { entry, body } in rows.into_iter().rev() {
+            for Record { entry, fingerprint, body } in rows.into_iter().rev() {
                 self.changed.insert(entry.doc_id.clone());
                 query = query.bind(entry.doc_id).bind(entry.item).bind(entry.ordinal);
                 query = query.bind(entry.owner.root).bind(entry.owner.input).bind(entry.time);
-                query = query.bind(entry.size).bind(entry.hash).bind(body);
+                query = query.bind(entry.size).bind(entry.hash).bind(fingerprint).bind(body);
             }
             query.execute(&mut *self.tx).await?;
         }

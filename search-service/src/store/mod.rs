@@ -1,6 +1,7 @@
 //! The truth: documents, their change log and their vectors, in SQL.
 
 mod edit;
+mod evidence;
 mod inputs;
 mod leases;
 mod log;

@@ -48,7 +48,7 @@ pub enum Report {
     Fork(past::Fork),
     /// Join reports into a new one
     Synthesize(past::Synthesize),
-    /// Look for uncited insights and other faults; exits 1 on an error
+    /// Look for stale evidence, uncited insights and other faults; exits 1 on an error
     Check(read::Check),
     /// Write a report as HTML, Markdown, PDF or Word
     Render(read::Render),

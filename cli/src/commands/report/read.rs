@@ -4,6 +4,7 @@ use std::{cmp::Reverse, fmt::Write, path::PathBuf};
 
 use clap::Args;
 use console::style;
+use dossier_mcp::Api;
 use dossier_proto::{
     Result,
     json::{self, UnknownKeys},
@@ -11,6 +12,7 @@ use dossier_proto::{
         RenderReportRequest, RenderReportResponse, ReportListing, SearchReportRequest,
         SearchReportResponse,
     },
+    search::{RefreshRequest, RefreshResponse},
 };
 use serde_json::{Value, json};
 
@@ -130,6 +132,10 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, client: &Client) -> Result<bool> {
+        if client.remote_url(Api::Search).is_none() && client.remote_url(Api::Reports).is_none() {
+            // A file that was saved a moment ago must count.
+            let _: RefreshResponse = client.call().send(&RefreshRequest::default()).await?;
+        }
         let selectors = match &self.report {
             Some(selector) => vec![selector.clone()],
             None => {
@@ -171,6 +177,17 @@ fn findings(result: &Value) -> String {
             let id: String =
                 ["section_id", "insight_id", "chart_id"].map(|key| text(&detail[key])).join(" ");
             let _ = writeln!(lines, "    {}  {}", text(&detail["label"]), style(id.trim()).dim());
+            let citation = &detail["citation"];
+            let about = [
+                ("problem", &detail["reason"]),
+                ("source", &citation["doc_id"]),
+                ("quote", &citation["quote"]),
+                ("now", &citation["evidence"]["current_text"]),
+            ];
+            for (label, value) in about.into_iter().filter(|(_, value)| !value.is_null()) {
+                let (label, value) = (format!("{label:>7}:"), text(value).replace('\n', " "));
+                let _ = writeln!(lines, "      {} {value}", style(label).dim());
+            }
         }
     }
     lines
@@ -200,6 +217,9 @@ pub struct Render {
     /// Leave out the table of contents
     #[arg(long)]
     no_toc: bool,
+    /// Show quotes from conversations and browser history
+    #[arg(long)]
+    private_quotes: bool,
 }
 
 impl Render {
@@ -215,7 +235,7 @@ impl Render {
             "report_selector": self.report,
             "format": self.format.or(implied),
             "version": self.version,
-            "options": {"theme": self.theme, "style_preset": self.style, "image_mode": self.images, "toc": !self.no_toc},
+            "options": {"theme": self.theme, "style_preset": self.style, "image_mode": self.images, "toc": !self.no_toc, "include_private_quotes": self.private_quotes},
         });
         let request = json::read(&arguments, UnknownKeys::Reject)?;
         let mut result = json!({"status": "success"});

@@ -1,0 +1,158 @@
+//! Looking for a quote in one document, and for the text most like one that is not there.
+
+use std::{cell::OnceCell, ops::Range};
+
+use dossier_proto::{
+    evidence::MAX_QUOTE_CHARS,
+    search::{Document, Passage},
+};
+use foldhash::HashMap;
+use memchr::{memchr_iter, memmem};
+
+use super::tokens::Tokens;
+use crate::text::first_chars;
+
+/// How far the nearest text reaches, at most, for the ends of its sentence.
+const CONTEXT_TOKENS: usize = 16;
+
+pub struct Text {
+    /// The lines that passages are numbered by.
+    text: String,
+    /// Where each part is, without its caption, and whether a model wrote it.
+    parts: Vec<(Range<usize>, bool)>,
+    tokens: OnceCell<Tokens>,
+    line_breaks: OnceCell<Vec<usize>>,
+}
+
+impl Text {
+    pub fn of(document: &Document) -> Self {
+        let (mut text, mut parts) = (String::new(), Vec::new());
+        for part in &document.parts {
+            if !part.caption.is_empty() {
+                text.extend([&part.caption, "\n"]);
+            }
+            parts.push((text.len()..text.len() + part.text.len(), part.by_agent));
+            text.extend([&part.text, "\n"]);
+        }
+        Self { text, parts, tokens: OnceCell::new(), line_breaks: OnceCell::new() }
+    }
+
+    /// Where the quote is; if a person and a model both wrote it, where the person did.
+    pub fn find(&self, quote: &str) -> Option<Range<usize>> {
+        let wanted = Tokens::of_all(quote);
+        if let Some(place) = self.find_copied(quote, &wanted) {
+            return Some(place);
+        }
+        let recased = Tokens::of_all(&with_other_initial(quote));
+        let mut by_agent = None;
+        for place in self.tokens().find(&wanted).chain(self.tokens().find(&recased)) {
+            if !self.is_by_agent(&place) {
+                return Some(place);
+            }
+            by_agent.get_or_insert(place);
+        }
+        by_agent
+    }
+
+    /// Most quotes are exact copies, for which only the words around them need to be read.
+    fn find_copied(&self, quote: &str, wanted: &Tokens) -> Option<Range<usize>> {
+        let at = memmem::find(self.text.as_bytes(), quote.as_bytes())?;
+        let end = at + quote.len();
+        let (part, _) = self
+            .parts_in(&(at..end))
+            .find(|(part, by_agent)| !by_agent && part.start <= at && end <= part.end)?;
+        let start =
+            self.text[part.start..at].rfind([' ', '\n']).map_or(part.start, |it| part.start + it);
+        let end = self.text[end..part.end].find([' ', '\n']).map_or(part.end, |it| end + it);
+        Tokens::of(&self.text, std::iter::once(start..end)).find(wanted).next()
+    }
+
+    /// The stretch as long as the quote that shares most words with it, as whole sentences.
+    pub fn nearest(&self, quote: &str) -> Option<Range<usize>> {
+        let (tokens, quote) = (self.tokens(), Tokens::of_all(quote));
+        // For each word of the quote, how many more of it the stretch could use.
+        let mut wanted = HashMap::<&str, i32>::default();
+        for word in (0..quote.places.len()).map(|at| quote.get(at)) {
+            if word.contains(char::is_alphanumeric) {
+                *wanted.entry(word).or_default() += 1;
+            }
+        }
+        let (length, count) = (quote.places.len(), tokens.places.len());
+        let (mut shared, mut best) = (0, (0, 0));
+        for at in 0..count {
+            if let Some(word) = at.checked_sub(length).map(|left| tokens.get(left))
+                && let Some(room) = wanted.get_mut(word)
+            {
+                *room += 1;
+                shared -= if *room > 0 { word.len() } else { 0 };
+            }
+            if let Some(room) = wanted.get_mut(tokens.get(at)) {
+                shared += if *room > 0 { tokens.get(at).len() } else { 0 };
+                *room -= 1;
+            }
+            if shared > best.0 {
+                best = (shared, at);
+            }
+        }
+        let (_, last) = Some(best).filter(|(shared, _)| *shared > 0)?;
+        let first = (last.saturating_sub(length - 1)..=last)
+            .find(|&at| wanted.contains_key(tokens.get(at)))?;
+        let mut earlier = first.saturating_sub(CONTEXT_TOKENS)..first;
+        let first = earlier.rfind(|&at| self.ends_sentence(at)).map_or(earlier.start, |at| at + 1);
+        let furthest = (last + CONTEXT_TOKENS).min(count - 1);
+        let last = (last..furthest).find(|&at| self.ends_sentence(at)).unwrap_or(furthest);
+        Some(tokens.places[first].start..tokens.places[last].end)
+    }
+
+    pub fn is_by_agent(&self, place: &Range<usize>) -> bool {
+        self.parts_in(place).any(|(_, by_agent)| *by_agent)
+    }
+
+    pub fn passage(&self, place: Range<usize>, with_text: bool) -> Passage {
+        let breaks =
+            self.line_breaks.get_or_init(|| memchr_iter(b'\n', self.text.as_bytes()).collect());
+        let line = |at: usize| breaks.partition_point(|&it| it < at) as i32 + 1;
+        let pieces = self.parts_in(&place).filter(|_| with_text);
+        let pieces: Vec<&str> = pieces
+            .map(|(part, _)| &self.text[part.start.max(place.start)..part.end.min(place.end)])
+            .collect();
+        Passage {
+            text: first_chars(&pieces.join("\n"), MAX_QUOTE_CHARS).to_owned(),
+            start_line: line(place.start),
+            end_line: line(place.end),
+            ..Default::default()
+        }
+    }
+
+    fn parts_in(&self, place: &Range<usize>) -> impl Iterator<Item = &(Range<usize>, bool)> {
+        let (first, end) = (self.parts.partition_point(|it| it.0.end <= place.start), place.end);
+        self.parts[first..].iter().take_while(move |(part, _)| part.start < end)
+    }
+
+    fn tokens(&self) -> &Tokens {
+        self.tokens.get_or_init(|| Tokens::of(&self.text, self.parts.iter().map(|it| it.0.clone())))
+    }
+
+    /// Whether a sentence, a paragraph, a list item or a row ends with the token `at`.
+    fn ends_sentence(&self, at: usize) -> bool {
+        let tokens = self.tokens();
+        let gap = self.text.get(tokens.places[at].end..tokens.places[at + 1].start).unwrap_or("");
+        match gap.matches('\n').count() {
+            0 => tokens.get(at) == "。" || (!gap.is_empty() && ".!?".contains(tokens.get(at))),
+            1 => ".!?。".contains(tokens.get(at)) || "-|#".contains(tokens.get(at + 1)),
+            _ => true,
+        }
+    }
+}
+
+/// A quote may start a sentence with words from the middle of one, or the other way round.
+fn with_other_initial(quote: &str) -> String {
+    let Some((at, initial)) = quote.char_indices().find(|(_, c)| c.is_alphanumeric()) else {
+        return quote.to_owned();
+    };
+    let other = match initial.is_uppercase() {
+        true => initial.to_lowercase().to_string(),
+        false => initial.to_uppercase().to_string(),
+    };
+    [&quote[..at], &other, &quote[at + initial.len_utf8()..]].concat()
+}
