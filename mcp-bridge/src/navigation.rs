@@ -50,7 +50,11 @@ pub static TOOLS: &[Tool] = &[
     ),
     Tool {
         adjust_schema: without_descriptions,
-        ..reading::<WalkRequest>("drill_tree", "Open a node", "Another name for walk.")
+        ..reading::<WalkRequest>(
+            "drill_tree",
+            "Open a node",
+            "Another name for walk: it opens a summary or a document by its id.",
+        )
     },
     reading::<AgentDocsRequest>(
         "agent_docs",
