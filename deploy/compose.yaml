@@ -21,7 +21,7 @@ x-store: &store
 services:
   bridge:
     <<: *dossier
-    command: [serve, --roles, bridge, --http-addr, "0.0.0.0:7411"]
+    command: [serve, --roles, "bridge,viewer", --http-addr, "0.0.0.0:7411"]
     environment:
       <<: *access
       DOSSIER_ALLOWED_HOSTS: ${DOSSIER_ALLOWED_HOSTS:-bridge}

@@ -38,6 +38,7 @@ pub struct Record {
     pub pid: u32,
     pub grpc_addr: SocketAddr,
     pub http_addr: Option<SocketAddr>,
+    pub viewer_url: Option<String>,
     pub token: String,
     pub version: [u32; 3],
     /// Somebody started it by hand, so nothing replaces it.

@@ -7,6 +7,7 @@ mod get;
 mod index;
 mod ingest;
 mod mcp;
+mod open;
 mod report;
 mod serve;
 mod status;
@@ -21,7 +22,7 @@ use crate::client::Client;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run the services and MCP over HTTP in the foreground
+    /// Run the services, MCP over HTTP and the viewer in the foreground
     Serve(serve::Serve),
     /// Serve MCP over stdio, for a client to launch
     Mcp(mcp::Mcp),
@@ -36,6 +37,8 @@ pub enum Command {
     /// Read, edit, render and move living reports
     #[command(subcommand)]
     Report(report::Report),
+    /// Search and read reports in a browser
+    Open(open::Open),
     /// Measure ranking on your own judged queries
     Eval(eval::Eval),
     /// Show what is indexed, and what is left to do
@@ -54,6 +57,7 @@ impl Command {
             Self::Find(command) => command.run(client).await?,
             Self::Get(command) => command.run(client).await?,
             Self::Report(command) => return command.run(client).await,
+            Self::Open(command) => command.run(client).await?,
             Self::Eval(command) => command.run(client).await?,
             Self::Status => status::run(client).await?,
             Self::Stop => stop::run(client).await?,

@@ -22,12 +22,12 @@ pub struct Serve {
     /// Folders or files to register and index, in the source docs
     paths: Vec<PathBuf>,
     /// What this process runs
-    #[arg(long, value_delimiter = ',', default_value = "report,search,bridge")]
+    #[arg(long, value_delimiter = ',', default_value = "report,search,bridge,viewer")]
     roles: Vec<Role>,
     /// Where gRPC listens [default: 127.0.0.1:7410]
     #[arg(long, value_name = "ADDRESS")]
     grpc_addr: Option<SocketAddr>,
-    /// Where MCP and the health checks listen [default: 127.0.0.1:7411]
+    /// Where MCP, the viewer and the health checks listen [default: 127.0.0.1:7411]
     #[arg(long, value_name = "ADDRESS")]
     http_addr: Option<SocketAddr>,
     /// Run as the local daemon: on free ports, with only the settings of config.toml
@@ -61,6 +61,9 @@ impl Serve {
         let mcp_url = http_addr
             .filter(|_| self.roles.contains(&Role::Bridge))
             .map(|at| format!("{scheme}://{at}/mcp"));
+        let viewer_url = http_addr
+            .filter(|_| self.roles.contains(&Role::Viewer))
+            .map(|at| format!("{scheme}://{at}/"));
         let welcome = async {
             if !self.paths.is_empty() {
                 self.index(&client).await?;
@@ -72,8 +75,8 @@ impl Serve {
             let is_logged = client.config.serve.log_format == Some(LogFormat::Json);
             if client.terminal.json || !is_logged {
                 client.terminal.result(
-                || json!({"pid": pid, "grpc_addr": grpc_addr, "http_addr": http_addr, "mcp_url": mcp_url}),
-                || how_to_connect(&client, grpc_addr, mcp_url.as_deref(), has_search && self.roles.contains(&Role::Report)),
+                || json!({"pid": pid, "grpc_addr": grpc_addr, "http_addr": http_addr, "mcp_url": mcp_url, "viewer_url": viewer_url}),
+                || how_to_connect(&client, grpc_addr, mcp_url.as_deref(), viewer_url.as_deref(), has_search && self.roles.contains(&Role::Report)),
             );
             }
             // A replica must outlive an outage of its store, and has nobody watching a bar.
@@ -124,6 +127,7 @@ fn how_to_connect(
     client: &Client,
     grpc_addr: Option<SocketAddr>,
     mcp_url: Option<&str>,
+    viewer_url: Option<&str>,
     is_whole: bool,
 ) -> String {
     let mut text = String::from("\nDossier is running. Stop it with Ctrl-C.\n");
@@ -149,6 +153,9 @@ fn how_to_connect(
         );
     }
     text.push('\n');
+    if let Some(url) = viewer_url {
+        let _ = writeln!(text, "Viewer:           {url} (`dossier open` signs you in)");
+    }
     if let Some(url) = mcp_url {
         let _ = writeln!(text, "MCP over HTTP:    {url}");
     }

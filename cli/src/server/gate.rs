@@ -15,7 +15,7 @@ const MIN_SECRET_CHARS: usize = 16;
 /// Admits the callers that have a credential, and counts them.
 pub struct Gate {
     /// Hashes are of one length, and compare in constant time.
-    tokens: Vec<(blake3::Hash, Caller)>,
+    pub tokens: Vec<(blake3::Hash, Caller)>,
     pub oidc: Option<Oidc>,
     admitted: AtomicU64,
 }
@@ -41,13 +41,17 @@ impl Gate {
         self.admitted.load(Ordering::Relaxed)
     }
 
+    pub fn count(&self) {
+        self.admitted.fetch_add(1, Ordering::Relaxed);
+    }
+
     pub async fn admit(&self, headers: &HeaderMap) -> Result<Caller> {
         let caller = self.identify(bearer(headers).unwrap_or_default()).await?;
-        self.admitted.fetch_add(1, Ordering::Relaxed);
+        self.count();
         caller.on_behalf(&MetadataMap::from_headers(headers.clone()))
     }
 
-    async fn identify(&self, token: &str) -> Result<Caller> {
+    pub async fn identify(&self, token: &str) -> Result<Caller> {
         let hash = blake3::hash(token.as_bytes());
         match (self.tokens.iter().find(|(known, _)| *known == hash), &self.oidc) {
             (Some((_, caller)), _) if !token.is_empty() => Ok(caller.clone()),

@@ -24,10 +24,17 @@ use tower::ServiceBuilder;
 use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
 use tracing::{Instrument, field::Empty};
 
-use super::{gate::Gate, health::Health, metrics::Metrics, oidc, telemetry};
+use super::{browser, gate::Gate, health::Health, metrics::Metrics, oidc, telemetry};
 
 /// These need no token, and are neither counted nor shed.
-const OPEN: [&str; 4] = ["/healthz", "/readyz", "/grpc.health.v1.Health/", oidc::METADATA_PATH];
+const OPEN: [&str; 6] = [
+    "/healthz",
+    "/readyz",
+    "/grpc.health.v1.Health/",
+    oidc::METADATA_PATH,
+    browser::SIGN_IN,
+    dossier_viewer::ASSETS,
+];
 /// Routes other than RPCs that logs and metrics tell apart. Any credential opens them: what MCP
 /// does for a caller is checked as the RPCs that it makes.
 const NAMED: [&str; 2] = ["/mcp", "/metrics"];
@@ -88,7 +95,8 @@ async fn observe(
     if is_open(&request) {
         return next.run(request).await;
     }
-    let named = || NAMED.into_iter().find(|path| *path == request.uri().path());
+    let page = is_page(&request).then_some("viewer");
+    let named = || NAMED.into_iter().find(|path| *path == request.uri().path()).or(page);
     let method = rpc(&request).map(|rpc| rpc.name.as_str()).or_else(named).unwrap_or("other");
     let span = tracing::error_span!(
         "call",
@@ -128,7 +136,11 @@ async fn authorize(State(gate): State<Arc<Gate>>, mut request: Request, next: Ne
     if is_open(&request) {
         return next.run(request).await;
     }
-    let caller = gate.admit(request.headers()).await.and_then(|caller| {
+    let caller = match is_page(&request) {
+        true => browser::admit(&gate, request.headers()).await,
+        false => gate.admit(request.headers()).await,
+    };
+    let caller = caller.and_then(|caller| {
         tracing::Span::current().record("identity", &caller.identity);
         rpc(&request).map_or(Ok(()), |rpc| caller.require(rpc.scopes)).map(|()| caller)
     });
@@ -201,6 +213,9 @@ fn refuse(request: &Request, error: Error) -> Response {
     if is_grpc(request) {
         return Status::from(error).into_http();
     }
+    if is_page(request) {
+        return dossier_viewer::refusal(error);
+    }
     let (status, retry) = match error.kind {
         ErrorKind::Unauthenticated => (StatusCode::UNAUTHORIZED, None),
         ErrorKind::PermissionDenied => (StatusCode::FORBIDDEN, None),
@@ -220,6 +235,10 @@ fn request_id(request: &Request) -> &str {
 
 fn is_open(request: &Request) -> bool {
     OPEN.iter().any(|open| request.uri().path().starts_with(open))
+}
+
+fn is_page(request: &Request) -> bool {
+    !is_grpc(request) && dossier_viewer::is_page(request.uri().path())
 }
 
 fn is_grpc(request: &Request) -> bool {

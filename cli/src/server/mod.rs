@@ -1,5 +1,6 @@
 //! The one place where roles are wired: services, listeners, and the layers around them.
 
+pub mod browser;
 mod gate;
 mod health;
 mod layers;
@@ -61,6 +62,7 @@ pub enum Role {
     Report,
     Search,
     Bridge,
+    Viewer,
 }
 
 pub struct Server {
@@ -99,7 +101,7 @@ impl Server {
             false => None,
         };
         let grpc = Port::open(Protocol::Grpc, needs_grpc, config).await?;
-        let http = Port::open(Protocol::Http, has(Role::Bridge), config).await?;
+        let http = Port::open(Protocol::Http, has(Role::Bridge) || has(Role::Viewer), config).await?;
         let [grpc_addr, http_addr] = [&grpc, &http].map(|port| port.as_ref().map(|it| it.address));
         let mut grpc = Vec::from_iter(grpc);
         if grpc.iter().any(Port::has_tls) {
@@ -108,6 +110,10 @@ impl Server {
         }
         let (own_grpc, own_http) =
             (grpc.last().map(Port::reachable), http.as_ref().map(Port::reachable));
+
+        let viewer_url = http.as_ref().filter(|_| has(Role::Viewer)).map(|port| {
+            format!("{}://{}/", if port.has_tls() { "https" } else { "http" }, port.reachable())
+        });
 
         let mut own = Config::clone(config);
         for (role, url) in
@@ -161,6 +167,7 @@ impl Server {
                 pid: std::process::id(),
                 grpc_addr,
                 http_addr: own_http,
+                viewer_url,
                 token,
                 version: daemon::version(),
                 is_foreground: !is_daemon,
@@ -260,6 +267,10 @@ fn http_routes(
         // Told no name, a server on a network cannot know which are its own.
         let hosts = (port.address.ip().is_loopback() || !hosts.is_empty()).then_some(hosts);
         routes = routes.merge(client.bridge(Options::default()).router(hosts, origins));
+    }
+    if roles.contains(&Role::Viewer) {
+        routes = (routes.merge(dossier_viewer::router(client.bridge(Options::default()))))
+            .merge(browser::routes(layers.gate.clone(), port.has_tls()));
     }
     Ok(routes)
 }

@@ -58,6 +58,7 @@ roles:
     resources:
       requests: { cpu: 200m, memory: 256Mi }
       limits: { memory: 1Gi }
+  # These pods serve the viewer too.
   bridge:
     minReplicas: 2
     maxReplicas: 6
@@ -86,7 +87,7 @@ networkPolicy:
 ingress:
   enabled: false
   className: ""
-  # For MCP.
+  # For MCP and the viewer.
   host: ""
   annotations: {}
   # For gRPC, if it is to be reached from outside. Most controllers need an annotation for it.

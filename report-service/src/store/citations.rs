@@ -3,8 +3,8 @@
 use dossier_proto::{
     Caller, Result,
     report::{
-        Citation, CitationMatch, CitingInsight, EvidenceState, Outline, ReportListing,
-        ReportStatus, SearchCitationsRequest,
+        Citation, CitationMatch, CitingInsight, EvidenceState, InsightStatus, Outline,
+        ReportListing, ReportStatus, SearchCitationsRequest,
     },
 };
 use sqlx::AnyConnection;
@@ -24,8 +24,13 @@ pub(super) async fn update(
     fn cited(outline: &Outline, at: usize) -> &[Citation] {
         outline.insights.get(at).map_or(&[], |insight| &insight.citations)
     }
+    let is_active = |outline: &Outline, at: usize| {
+        outline.insights.get(at).is_some_and(|it| it.status() == InsightStatus::Active)
+    };
     let positions = 0..before.insights.len().max(after.insights.len());
-    let mut changed = positions.filter(|&at| cited(before, at) != cited(after, at));
+    let mut changed = positions.filter(|&at| {
+        (cited(before, at), is_active(before, at)) != (cited(after, at), is_active(after, at))
+    });
     let Some(first) = changed.next() else { return Ok(()) };
     let (id, last) = (&after.report_id, changed.next_back().unwrap_or(first));
     if first < before.insights.len() {
@@ -49,7 +54,7 @@ pub(super) async fn update(
     let rows = rows.collect();
     sql::insert(connection, "INSERT INTO citations VALUES", rows).await?;
     let mut quotes = Vec::new();
-    for at in first..=last {
+    for at in (first..=last).filter(|&at| is_active(after, at)) {
         for (citation, position) in cited(after, at).iter().zip(0_i64..) {
             // Only an import can bring an id so long, which no document has and no index takes.
             let doc_id = Some(&*citation.doc_id).filter(|id| id.len() <= limits::DOC_ID_BYTES);
@@ -86,8 +91,15 @@ fn tables(request: &SearchCitationsRequest, caller: &Caller) -> Sql {
          AND (citations.report_id, citations.insight, citations.citation) \
          = (quotes.report_id, quotes.insight, quotes.citation)"
     ));
-    if state != 0 {
-        from.push(sql!("AND COALESCE(state, ?) = ?", EvidenceState::Unchecked as i32, state));
+    match request.state() {
+        EvidenceState::Unspecified => {}
+        EvidenceState::Unchecked => from.push(sql!("AND COALESCE(state, ?) = ?", state, state)),
+        // The list lets the database start from the few quotes that are stale.
+        _ => from.push(sql!(
+            "AND state = ? AND quotes.quote_key IN (SELECT quote_key FROM evidence WHERE state = ?)",
+            state,
+            state,
+        )),
     }
     if !doc_id.is_empty() {
         from.push(sql!(

@@ -32,7 +32,7 @@ CREATE TABLE citations (
     PRIMARY KEY (report_id, insight, citation)
 );
 
--- The citations that name a document or quote something.
+-- The citations of active insights that name a document or quote something.
 CREATE TABLE quotes (
     report_id TEXT NOT NULL,
     insight BIGINT NOT NULL,
@@ -57,6 +57,7 @@ CREATE TABLE evidence (
     moved_to TEXT NOT NULL,
     fingerprint BIGINT NOT NULL
 );
+CREATE INDEX evidence_by_state ON evidence (state);
 CREATE INDEX evidence_by_move ON evidence (moved_to);
 CREATE INDEX evidence_by_fingerprint ON evidence (fingerprint);
 

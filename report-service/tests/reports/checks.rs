@@ -19,7 +19,7 @@ async fn a_sound_report_is_valid() {
     assert_eq!((&reply["status"], &reply["fixes_applied"]), (&json!("valid"), &Value::Null));
     assert_eq!(
         reply["summary"],
-        json!({"total_checks": 8, "passed": 8, "warnings": 0, "errors": 0, "fixed": 0})
+        json!({"total_checks": 9, "passed": 9, "warnings": 0, "errors": 0, "fixed": 0})
     );
 }
 

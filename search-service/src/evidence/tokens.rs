@@ -50,13 +50,20 @@ impl Tokens {
     fn read(&mut self, text: &str, offset: usize) {
         let (mut word, mut place) = (String::new(), 0..0);
         let (mut last, mut starts_line) = (' ', true);
+        let (mut is_quoted, mut was_quoted) = (false, false);
         for (at, original) in text.char_indices() {
             let (c, end) = (plain(original), at + original.len_utf8());
             let rest = || text[end..].chars().map(plain);
             let role = match c {
                 'a'..='z' | 'A'..='Z' | '0'..='9' => Role::Letter,
                 ' ' => Role::Gap,
-                '>' if starts_line && !rest().find(|&c| c != ' ').is_some_and(char::is_numeric) => {
+                // The mark of a block quote, unless it could as well mean "more than".
+                '>' if starts_line && (was_quoted || !leads_figure(rest())) => {
+                    is_quoted = true;
+                    Role::Gap
+                }
+                '\n' => {
+                    was_quoted = std::mem::take(&mut is_quoted);
                     Role::Gap
                 }
                 _ => role(last, c, rest()),
@@ -133,6 +140,10 @@ fn role(last: char, c: char, rest: impl Iterator<Item = char>) -> Role {
         _ if c.is_alphanumeric() && !is_unspaced(c) && !is_small_figure(c) => Role::Letter,
         _ => Role::Sign,
     }
+}
+
+fn leads_figure(mut rest: impl Iterator<Item = char>) -> bool {
+    rest.find(|&c| c != ' ').is_some_and(char::is_numeric)
 }
 
 fn is_emphasis(c: char) -> bool {

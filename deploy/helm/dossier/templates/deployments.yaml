@@ -35,7 +35,7 @@ spec:
           {{- include "dossier.container" $ | nindent 10 }}
           args:
             - serve
-            - --roles={{ $role }}
+            - --roles={{ eq $role "bridge" | ternary "bridge,viewer" $role }}
             - --http-addr=0.0.0.0:7411
             {{- if ne $role "bridge" }}
             - --grpc-addr=0.0.0.0:7410
