@@ -9,6 +9,7 @@ mod search;
 mod timing;
 mod tools;
 mod transcripts;
+mod viewer;
 
 use std::path::PathBuf;
 
@@ -36,6 +37,8 @@ enum Benchmark {
     Tools(tools::Tools),
     /// Search, read and edit reports through MCP, and weigh a long history
     Reports(reports::Reports),
+    /// The viewer's pages, and checking a report's quotes
+    Viewer(viewer::Viewer),
     /// Faults and scaling of a team's deployment, as processes on loopback
     Cluster(cluster::Cluster),
 }
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
         Benchmark::Bulk(benchmark) => benchmark.run(&binary),
         Benchmark::Tools(benchmark) => benchmark.run(&binary),
         Benchmark::Reports(benchmark) => benchmark.run(&binary),
+        Benchmark::Viewer(benchmark) => benchmark.run(&binary),
         Benchmark::Cluster(benchmark) => benchmark.run(&binary),
     }
 }

@@ -12,7 +12,6 @@ use dossier_proto::{
     },
 };
 use serde_json::{Value, json};
-use tokio::task::JoinSet;
 
 use crate::{
     instance::{Instance, Process},
@@ -82,7 +81,7 @@ impl Reports {
             ensure!(size > seeded, "--sizes must rise");
             let mut mcp = dossier.mcp()?;
             mcp.call("search_report", json!({}))?;
-            seed(&dossier, seeded..size)?;
+            seed(&dossier, seeded..size, outline)?;
             seeded = size;
             let processes = [Process(mcp.server.id()), dossier.daemon()?];
             let has_peer = !self.peer.is_empty() && size <= PEER_MAX_REPORTS;
@@ -173,13 +172,16 @@ fn call(mcp: &mut Mcp, tool: &str, arguments: Value) -> Result<()> {
     Ok(())
 }
 
-fn seed(dossier: &Instance, numbers: std::ops::Range<usize>) -> Result<()> {
+pub fn seed(
+    dossier: &Instance,
+    numbers: std::ops::Range<usize>,
+    outline: impl Fn(usize) -> Value,
+) -> Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
         let client = ReportServiceClient::new(dossier.connection()?);
-        let mut seeders = JoinSet::new();
-        for first in 0..SEEDERS {
-            let (mut client, numbers) = (client.clone(), numbers.clone());
-            seeders.spawn(async move {
+        let seeders = (0..SEEDERS).map(|first| {
+            let (mut client, numbers, outline) = (client.clone(), numbers.clone(), &outline);
+            async move {
                 for number in numbers.skip(first).step_by(SEEDERS) {
                     let outline = json::read(&outline(number), UnknownKeys::Reject)
                         .map_err(|it| anyhow!("{it:?}"))?;
@@ -194,14 +196,14 @@ fn seed(dossier: &Instance, numbers: std::ops::Range<usize>) -> Result<()> {
                         .await?;
                 }
                 anyhow::Ok(())
-            });
-        }
-        seeders.join_all().await.into_iter().collect()
+            }
+        });
+        futures::future::try_join_all(seeders).await.map(drop)
     })
 }
 
 /// Five sections with prose, and a cited insight in each.
-fn outline(number: usize) -> Value {
+pub fn outline(number: usize) -> Value {
     let time = dossier_proto::time::format(dossier_proto::time::from_micros(
         (1_750_000_000 + number as i64) * 1_000_000,
     ));
@@ -241,7 +243,7 @@ fn title(number: usize) -> String {
 }
 
 /// A UUID, as the peer requires, and as scattered as a random one.
-fn id(number: usize, part: usize) -> String {
+pub fn id(number: usize, part: usize) -> String {
     format!("{:08x}-0000-4000-8000-{part:012x}", (number as u32).wrapping_mul(2_654_435_761))
 }
 

@@ -183,6 +183,13 @@ async fn a_jwt_needs_the_issuers_signature_this_audience_and_time_left() {
     );
     let connection = Connection::lazy(&server.grpc_addr, &with("name", "Ann".into())).unwrap();
     SearchServiceClient::new(connection).find(query("x", "keyword")).await.unwrap();
+    for (name, value, status) in [("name", "Ann", 200), ("scope", "", 403), ("aud", "other", 401)] {
+        let page = || reqwest::Client::new().get(format!("http://{}/reports", server.http_addr));
+        let jwt = with(name, value.into());
+        for proxied in [page().bearer_auth(&jwt), page().header("x-forwarded-access-token", &jwt)] {
+            assert_eq!(proxied.send().await.unwrap().status(), status, "{name}");
+        }
+    }
 
     for refused in [
         with("aud", "https://other.test".into()),

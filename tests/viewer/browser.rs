@@ -98,6 +98,8 @@ impl Browser {
     }
 
     pub async fn click(&self, selector: &str) {
+        let element = format!("document.querySelector({})", json!(selector));
+        self.value(&format!("{element}.scrollIntoView({{block: 'center'}})")).await;
         let found =
             self.post("/element", json!({"using": "css selector", "value": selector})).await;
         let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();

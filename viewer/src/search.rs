@@ -148,10 +148,26 @@ fn highlighted(passage: &Passage) -> Vec<Run> {
     for found in &passage.highlights {
         let (start, end) = (found.start as usize, found.end as usize);
         if let Some((before, words)) = text.get(copied..start).zip(text.get(start..end)) {
-            runs.extend([Run::new("", before), Run::new("mark", words)]);
+            runs.extend([Run::new("", &flowed(before, copied == 0)), Run::new("mark", words)]);
             copied = end;
         }
     }
-    runs.push(Run::new("", &text[copied..]));
+    runs.push(Run::new("", &flowed(&text[copied..], copied == 0)));
     runs
+}
+
+/// Without the marks of headings, and with line breaks only between paragraphs, items and rows.
+fn flowed(text: &str, starts_line: bool) -> String {
+    let (mut flowed, mut is_after_block) = (String::new(), false);
+    for (at, line) in text.split('\n').enumerate() {
+        let heading = line.trim_start_matches('#').strip_prefix(' ');
+        let heading = heading.filter(|_| line.starts_with('#') && (at > 0 || starts_line));
+        let is_block = is_after_block || heading.is_some() || line.starts_with(['-', '*', '|']);
+        if at > 0 && !flowed.ends_with('\n') {
+            flowed.push(if is_block { '\n' } else { ' ' });
+        }
+        flowed += heading.unwrap_or(line);
+        is_after_block = heading.is_some() || (at > 0 && line.is_empty());
+    }
+    flowed
 }

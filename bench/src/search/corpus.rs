@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     SOURCE,
     judged::{JudgedSet, text, write_rows},
-    stored_vectors::{StoredVectors, unit},
+    stored_vectors::{self, StoredVectors, unit},
 };
 use crate::{instance::Instance, timing::timed};
 
@@ -59,6 +59,23 @@ impl Corpus {
         let real: Vec<_> = pairs.into_iter().filter_map(with_vector).collect();
         real.first().context("the sets hold no prose")?;
         Ok(Self { real, vectors, passages_per_second })
+    }
+
+    /// Fills an instance with `size` passages and their vectors, and stops it. Returns the seconds
+    /// that keyword indexing took.
+    pub fn load(&self, dossier: &Instance, size: usize) -> Result<f64> {
+        let rows = (0..size).map(|number| self.row(number));
+        write_rows(&dossier.folder.path().join("rows.jsonl"), rows)?;
+        dossier.configure("model = './not-yet'")?;
+        let (seconds, _) = timed(|| dossier.run(&["ingest", "rows.jsonl", "--source", SOURCE]))?;
+        dossier.run(&["stop"])?;
+        let passages = (0..size).map(|number| (self.text(number), self.vector(number)));
+        stored_vectors::write(dossier, &self.vectors.model, passages)?;
+        dossier.configure("")?;
+        // The few passages that turned out too long for one vector get real ones.
+        dossier.run(&["index"])?;
+        dossier.run(&["stop"])?;
+        Ok(seconds)
     }
 
     /// Half of all ids start with `a/`, and one in a hundred with `a/00/`.

@@ -1,7 +1,7 @@
 //! Search beside its peers: ranking, indexing speed, and latency from ten thousand passages up.
 
-mod corpus;
-mod judged;
+pub mod corpus;
+pub mod judged;
 mod peer;
 mod ranking;
 mod scale;
@@ -18,7 +18,7 @@ use self::peer::Peer;
 use crate::{mcp::Mcp, timing::timed};
 
 /// The source that benchmark rows are ingested into.
-const SOURCE: &str = "bench";
+pub const SOURCE: &str = "bench";
 
 #[derive(Args)]
 pub struct Search {
@@ -39,8 +39,8 @@ pub struct Search {
 }
 
 #[derive(Clone, Serialize)]
-struct Question {
-    text: String,
+pub struct Question {
+    pub text: String,
     /// A prefix of the rows' own ids, or empty.
     scope: String,
 }

@@ -12,11 +12,11 @@ use dossier_proto::search::{FindRequest, search_service_client::SearchServiceCli
 use serde_json::json;
 
 use super::{
-    Question, SOURCE, ask,
+    Question, ask,
     corpus::Corpus,
     judged::{JudgedSet, write_rows},
     peer::{Job, Peer},
-    stored_vectors::{self, dot},
+    stored_vectors::dot,
 };
 use crate::{
     instance::Instance,
@@ -75,21 +75,9 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn load(&self) -> Result<()> {
-        let Self { dossier, corpus, size, .. } = self;
-        write_rows(
-            &dossier.folder.path().join("rows.jsonl"),
-            (0..*size).map(|number| corpus.row(number)),
-        )?;
-        dossier.configure("model = './not-yet'")?;
-        let (seconds, _) = timed(|| dossier.run(&["ingest", "rows.jsonl", "--source", SOURCE]))?;
-        print_rate(size, "passages indexed by keyword a second", *size as f64 / seconds, None);
-        dossier.run(&["stop"])?;
-        let passages = (0..*size).map(|number| (corpus.text(number), corpus.vector(number)));
-        stored_vectors::write(dossier, &corpus.vectors.model, passages)?;
-        dossier.configure("")?;
-        // The few passages that turned out too long for one vector get real ones.
-        dossier.run(&["index"])?;
-        dossier.run(&["stop"]).map(drop)
+        let rate = self.size as f64 / self.corpus.load(&self.dossier, self.size)?;
+        print_rate(self.size, "passages indexed by keyword a second", rate, None);
+        Ok(())
     }
 
     /// Returns each engine's median with no scope.

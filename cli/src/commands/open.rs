@@ -37,14 +37,12 @@ impl Open {
             let report: GetReportResponse = client.call().send(&request).await?;
             link.query_pairs_mut().append_pair("to", &format!("/reports/{}", report.report_id));
         }
-        let is_asked_for = self.print || client.terminal.json;
-        if !is_asked_for {
-            match webbrowser::open(link.as_str()) {
-                Ok(()) => return Ok(client.terminal.note(format!("The viewer is at {home}"))),
-                Err(_) => {
-                    client.terminal.note("No browser could be started. Open this link in one:")
-                }
+        if !self.print && !client.terminal.json {
+            if webbrowser::open(link.as_str()).is_ok() {
+                client.terminal.note(format!("The viewer is at {home}"));
+                return Ok(());
             }
+            client.terminal.note("No browser could be started. Open this link in one:");
         }
         client.terminal.result(|| json!({"url": link.as_str()}), || link.to_string());
         Ok(())

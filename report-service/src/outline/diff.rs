@@ -15,6 +15,9 @@ use crate::text::{counted, excerpt, some_of};
 /// Past this, a text diff is still right but may not be the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// A way to write a value as lines.
+type Form = fn(&Value) -> String;
+
 /// A section or an insight.
 pub trait Part: prost::Name + PartialEq {
     const NOUN: &str;
@@ -98,15 +101,15 @@ impl<'a, P: Part> Changes<'a, P> {
         })
     }
 
-    fn parts(&self) -> impl Iterator<Item = ChangedPart> {
+    fn parts(&self, form: Form) -> impl Iterator<Item = ChangedPart> {
         let added = self.added.iter().map(|now| ("added", *now, Map::new(), fields(*now)));
         let modified =
             self.modified.iter().map(|(was, now)| ("changed", *now, fields(*was), fields(*now)));
         let removed = self.removed.iter().map(|was| ("removed", *was, fields(*was), Map::new()));
-        added.chain(modified).chain(removed).map(|(verb, part, before, after)| ChangedPart {
+        added.chain(modified).chain(removed).map(move |(verb, part, before, after)| ChangedPart {
             id: part.id().clone(),
             label: excerpt(part.label()),
-            ..changed_part(verb, P::NOUN, differences(before, after))
+            ..changed_part(verb, P::NOUN, differences(before, after), form)
         })
     }
 }
@@ -168,13 +171,18 @@ impl<'a> Diff<'a> {
     /// Every field that changed, for a person to read.
     pub fn text(&self) -> String {
         let mut text = String::new();
-        self.parts().iter().for_each(|part| describe(&mut text, part));
+        self.parts_as(lines).iter().for_each(|part| describe(&mut text, part));
         text
     }
 
     pub fn parts(&self) -> Vec<ChangedPart> {
-        let own = changed_part("changed", "report", self.own_fields());
-        let parts = [own].into_iter().chain(self.sections.parts()).chain(self.insights.parts());
+        self.parts_as(outlined)
+    }
+
+    fn parts_as(&self, form: Form) -> Vec<ChangedPart> {
+        let own = changed_part("changed", "report", self.own_fields(), form);
+        let parts =
+            [own].into_iter().chain(self.sections.parts(form)).chain(self.insights.parts(form));
         parts.filter(|part| !part.fields.is_empty()).collect()
     }
 
@@ -240,11 +248,11 @@ fn differences(mut before: Map<String, Value>, after: Map<String, Value>) -> Vec
     fields
 }
 
-fn changed_part(verb: &str, noun: &str, fields: Vec<Field>) -> ChangedPart {
+fn changed_part(verb: &str, noun: &str, fields: Vec<Field>, form: Form) -> ChangedPart {
     let as_lines = |Field { name, before, after }| ChangedField {
         name,
-        before: lines(&before),
-        after: lines(&after),
+        before: form(&before),
+        after: form(&after),
     };
     let fields = fields.into_iter().map(as_lines).filter(|it| it.before != it.after).collect();
     ChangedPart { verb: verb.to_owned(), noun: noun.to_owned(), fields, ..ChangedPart::default() }
@@ -278,5 +286,24 @@ fn lines(value: &Value) -> String {
         Value::Array(items) => items.iter().map(|item| format!("{item}\n")).collect(),
         Value::Object(keys) => keys.iter().map(|(key, item)| format!("{key}: {item}\n")).collect(),
         other => format!("{other}\n"),
+    }
+}
+
+/// With no JSON punctuation: a key or an item a line, and what it holds indented.
+fn outlined(value: &Value) -> String {
+    let entry = |(key, item): (&String, &Value)| match item {
+        Value::Array(_) | Value::Object(_) => {
+            format!("{key}:\n")
+                + &outlined(item).lines().map(|it| format!("    {it}\n")).collect::<String>()
+        }
+        _ => format!("{key}: {}\n", outlined(item).trim_end()),
+    };
+    match value {
+        Value::Array(items) => {
+            let gap = if items.iter().any(Value::is_object) { "\n" } else { "" };
+            items.iter().map(outlined).collect::<Vec<_>>().join(gap)
+        }
+        Value::Object(keys) => keys.iter().map(entry).collect(),
+        _ => lines(value),
     }
 }
