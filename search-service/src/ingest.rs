@@ -16,7 +16,6 @@ use crate::{
     Search, blocking, is_built_in,
     store::{Edit, Entry, Lookup, Owner, Record, item_key},
     text::first_chars,
-    tune,
 };
 
 const MAX_ID_BYTES: usize = 1_000;
@@ -24,6 +23,7 @@ const MAX_TEXT_BYTES: usize = 32 << 20;
 /// Everything but the text comes back with each hit.
 const MAX_DETAILS_BYTES: usize = 64 << 10;
 const MAX_SOURCE_BYTES: usize = 64;
+const TITLE_WEIGHT: f32 = 1.25;
 const PREVIEW_CHARS: usize = 120;
 /// Ids of these sources start with something other than the source's name.
 const RESERVED_PREFIXES: [&str; 2] = ["project", "conversation_session"];
@@ -247,7 +247,7 @@ pub(crate) fn document(source: &str, row: Row, by_agent: bool) -> Document {
     }
     let text =
         if row.text.trim().is_empty() { row.title.clone() } else { row.text.replace("\r\n", "\n") };
-    let labels = [(row.title.clone(), tune("TITLE", 1.25)), (row.tags.join(", "), 1.0)];
+    let labels = [(row.title.clone(), TITLE_WEIGHT), (row.tags.join(", "), 1.0)];
     let labels = labels.into_iter().filter(|(text, _)| !text.is_empty());
     let mut document = Document {
         item_id: if row.item.is_empty() { doc_id.clone() } else { row.item },

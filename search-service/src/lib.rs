@@ -245,21 +245,3 @@ fn hash(bytes: &[u8]) -> u64 {
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
-
-fn tune(name: &str, default: f32) -> f32 {
-    static T: std::sync::Mutex<(Option<std::time::Instant>, String)> =
-        std::sync::Mutex::new((None, String::new()));
-    let mut t = T.lock().unwrap();
-    if t.0.is_none_or(|at| at.elapsed().as_millis() > 100) {
-        *t = (
-            Some(std::time::Instant::now()),
-            std::env::var("DOSSIER_TUNE")
-                .ok()
-                .and_then(|p| std::fs::read_to_string(p).ok())
-                .unwrap_or_default(),
-        );
-    }
-    t.1.split_whitespace()
-        .find_map(|l| l.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
-        .unwrap_or(default)
-}

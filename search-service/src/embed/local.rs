@@ -16,6 +16,8 @@ pub struct LocalModel {
     pooling: Pooling,
     network: rten::Model,
     tokenizer: Tokenizer,
+    /// Shared, so that a lone query takes several cores and many queries take one each.
+    query_threads: Arc<ThreadPool>,
 }
 
 impl LocalModel {
@@ -23,20 +25,13 @@ impl LocalModel {
         // Packing the weights once makes a short query four times faster.
         let network = ModelOptions::with_all_ops().prepack_weights(true).load(files.weights)?;
         let tokenizer = tokenizers::from_file(&files.tokenizer).map_err(tokenizer_error)?;
-        Ok(Self { pooling, network, tokenizer })
+        let query_threads = ThreadPool::with_num_threads(crate::cores()).into();
+        Ok(Self { pooling, network, tokenizer, query_threads })
     }
 
     /// Reads only as much of a long query as one run takes.
     pub fn embed_query(&self, query: &str) -> Result<Vec<f32>> {
-        thread_local! {
-            static THREAD: Arc<ThreadPool> = ThreadPool::with_num_threads(1).into();
-        }
-        static SHARED: std::sync::LazyLock<Arc<ThreadPool>> =
-            std::sync::LazyLock::new(|| ThreadPool::with_num_threads(crate::cores()).into());
-        if crate::tune("POOL", 0.0) > 0.0 {
-            return self.embed(query, 1, &SHARED);
-        }
-        THREAD.with(|thread| self.embed(query, 1, thread))
+        self.embed(query, 1, &self.query_threads)
     }
 
     /// A passage that overflows the model is the mean of several runs, so none of it is lost.

@@ -9,13 +9,18 @@ use dossier_proto::{
     time,
 };
 use foldhash::HashMap;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::text::Text;
 use crate::{Search, blocking, text::first_chars};
 
-/// Documents in memory at once.
+/// Documents that are read together. One batch is checked while the next is read.
 const BATCH: usize = 64;
+const BATCHES_AT_ONCE: usize = 2;
 const TITLE_CHARS: usize = 300;
+
+/// By the id of a document, the quotes to look for in it, each with its place in the call.
+type Wanted<'a> = BTreeMap<&'a str, Vec<(usize, Quote)>>;
 
 impl Search {
     pub(super) async fn check_quotes(
@@ -48,6 +53,21 @@ impl Search {
         let checks = round.checks.into_iter().map(|check| check.unwrap_or_else(|| gone.clone()));
         Ok(CheckQuotesResponse { checks: checks.collect(), checked_at })
     }
+
+    async fn check_batch(
+        &self,
+        mut wanted: Wanted<'_>,
+        caller: &Caller,
+    ) -> Result<Vec<(usize, QuoteCheck)>> {
+        let (ids, mut work) = (Vec::from_iter(wanted.keys().copied()), Vec::new());
+        for (document, fingerprint) in self.store.fingerprinted(&ids).await? {
+            if caller.may_see(&document.source) {
+                let quotes = wanted.remove(document.doc_id.as_str()).unwrap_or_default();
+                work.push((document, fingerprint, quotes));
+            }
+        }
+        blocking(|| Ok(work.into_iter().flat_map(check_all).collect())).await
+    }
 }
 
 struct Round<'a> {
@@ -65,25 +85,20 @@ impl<'a> Round<'a> {
 
     /// Checks each open quote against the document that `id_of` names for it, if that exists.
     async fn look_in(&mut self, id_of: impl Fn(&'a Quote) -> Option<&'a String>) -> Result<()> {
-        let mut wanted = BTreeMap::<&str, Vec<(usize, Quote)>>::new();
+        let mut wanted = Wanted::new();
         for (at, quote) in self.open() {
             if let Some(id) = id_of(quote) {
                 wanted.entry(id).or_default().push((at, quote.clone()));
             }
         }
-        let ids: Vec<&str> = wanted.keys().copied().collect();
-        for ids in ids.chunks(BATCH) {
-            let mut work = Vec::new();
-            for (document, fingerprint) in self.search.store.fingerprinted(ids).await? {
-                if self.caller.may_see(&document.source) {
-                    let quotes = wanted.remove(document.doc_id.as_str()).unwrap_or_default();
-                    work.push((document, fingerprint, quotes));
-                }
-            }
-            let checked = blocking(|| Ok(work.into_iter().flat_map(check_all).collect::<Vec<_>>()));
-            for (at, check) in checked.await? {
-                self.checks[at] = Some(check);
-            }
+        let (mut wanted, mut batches) = (wanted.into_iter(), Vec::new());
+        while wanted.len() > 0 {
+            let batch = wanted.by_ref().take(BATCH).collect();
+            batches.push(self.search.check_batch(batch, self.caller));
+        }
+        let mut batches = stream::iter(batches).buffer_unordered(BATCHES_AT_ONCE);
+        while let Some(checked) = batches.try_next().await? {
+            checked.into_iter().for_each(|(at, check)| self.checks[at] = Some(check));
         }
         Ok(())
     }

@@ -7,13 +7,16 @@ use dossier_proto::{
     search::{Document, Passage},
 };
 use foldhash::HashMap;
-use memchr::{memchr_iter, memmem};
+use memchr::{memchr_iter, memchr2, memmem, memrchr2};
 
 use super::tokens::Tokens;
 use crate::text::first_chars;
 
 /// How far the nearest text reaches, at most, for the ends of its sentence.
 const CONTEXT_TOKENS: usize = 16;
+const QUICK_TRIES: usize = 4;
+/// Room for the markup and white space that a quote leaves out.
+const MARKUP_BYTES: usize = 16;
 
 pub struct Text {
     /// The lines that passages are numbered by.
@@ -40,7 +43,7 @@ impl Text {
     /// Where the quote is; if a person and a model both wrote it, where the person did.
     pub fn find(&self, quote: &str) -> Option<Range<usize>> {
         let wanted = Tokens::of_all(quote);
-        if let Some(place) = self.find_copied(quote, &wanted) {
+        if let Some(place) = self.find_quickly(quote, &wanted) {
             return Some(place);
         }
         let recased = Tokens::of_all(&with_other_initial(quote));
@@ -54,17 +57,29 @@ impl Text {
         by_agent
     }
 
-    /// Most quotes are exact copies, for which only the words around them need to be read.
-    fn find_copied(&self, quote: &str, wanted: &Tokens) -> Option<Range<usize>> {
-        let at = memmem::find(self.text.as_bytes(), quote.as_bytes())?;
-        let end = at + quote.len();
-        let (part, _) = self
-            .parts_in(&(at..end))
-            .find(|(part, by_agent)| !by_agent && part.start <= at && end <= part.end)?;
-        let start =
-            self.text[part.start..at].rfind([' ', '\n']).map_or(part.start, |it| part.start + it);
-        let end = self.text[end..part.end].find([' ', '\n']).map_or(part.end, |it| end + it);
-        Tokens::of(&self.text, std::iter::once(start..end)).find(wanted).next()
+    /// Reads only around a copy of the quote or of its longest word, which settles most checks.
+    fn find_quickly(&self, quote: &str, wanted: &Tokens) -> Option<Range<usize>> {
+        let word = quote.split(|c: char| !c.is_alphanumeric()).max_by_key(|word| word.len())?;
+        [(quote, 0), (word, quote.len() + MARKUP_BYTES)].into_iter().find_map(|(clue, reach)| {
+            let copies = memmem::find_iter(self.text.as_bytes(), clue.as_bytes());
+            copies.take(QUICK_TRIES).find_map(|at| {
+                let around = self.whole_words(at..at + clue.len(), reach)?;
+                Tokens::of(&self.text, std::iter::once(around)).find(wanted).next()
+            })
+        })
+    }
+
+    /// `place` and `reach` more bytes on each side, if it lies in a part that no model wrote.
+    fn whole_words(&self, place: Range<usize>, reach: usize) -> Option<Range<usize>> {
+        let (part, by_agent) = self.parts_in(&place).next()?;
+        if *by_agent || place.start < part.start || part.end < place.end {
+            return None;
+        }
+        let start = place.start.saturating_sub(reach).max(part.start);
+        let end = (place.end + reach).min(part.end);
+        let before = memrchr2(b' ', b'\n', &self.text.as_bytes()[part.start..start]);
+        let after = memchr2(b' ', b'\n', &self.text.as_bytes()[end..part.end]);
+        Some(part.start + before.unwrap_or(0)..after.map_or(part.end, |it| end + it))
     }
 
     /// The stretch as long as the quote that shares most words with it, as whole sentences.

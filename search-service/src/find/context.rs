@@ -1,25 +1,18 @@
 //! Evidence from around a document: its neighbours, its author and its date.
 
 use foldhash::{HashMap, HashSet};
-use jiff::{Timestamp, tz::TimeZone};
 
-use super::{Query, VectorSearch, fuse::Candidate};
-use crate::{index::Snapshot, tune};
+use super::{Query, VectorSearch, fuse::Candidate, named_time::NamedTime};
+use crate::index::Snapshot;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+/// Among this many of the best documents, each moves by this share towards its nearest few.
+const SIMILAR_AMONG: usize = 50;
+const SIMILAR_SHARE: f32 = 0.5;
+const SIMILAR_COUNT: usize = 4;
+/// What a turn takes from the turns at these distances, and from the best of its item.
+const NEIGHBOUR_SHARES: [(i64, f32); 4] = [(-2, 0.2), (-1, 0.4), (1, 0.1), (2, 0.2)];
+const ITEM_SHARE: f32 = 0.5;
+const AUTHOR_FACTOR: f32 = 1.5;
 
 pub fn adjust(
     candidates: &mut [Candidate],
@@ -37,9 +30,18 @@ pub fn adjust(
         }
         lift_by_neighbouring_parts(candidates, snapshot);
     }
+    // Who spoke and when says what a turn is about. A file's author and time do not.
     let words: Vec<&str> = words(&query.text).collect();
-    lift_named_authors(candidates, &words, snapshot);
-    lift_named_months(candidates, &words, snapshot);
+    let (named, time) =
+        (words.iter().map(|word| word.to_lowercase()).collect(), NamedTime::of(&words));
+    for candidate in candidates {
+        let doc = snapshot.doc(candidate.address);
+        let authors = &snapshot.segments[candidate.address.segment].catalog.authors;
+        if doc.item != 0 {
+            candidate.relevance *= author_factor(&authors[doc.author as usize], &named);
+            candidate.relevance *= doc.time.map_or(1.0, |seconds| time.factor(seconds));
+        }
+    }
 }
 
 /// Relevant documents resemble each other, so one among strong hits moves towards their score.
@@ -49,9 +51,7 @@ fn lift_by_similar_documents(
     snapshot: &Snapshot,
     vectors: &dyn VectorSearch,
 ) {
-    let (top, nearest, share) =
-        (tune("TOP", 50.0) as usize, tune("NEAR", 5.0) as usize, tune("SIM", 0.4));
-    let (places, docs): (Vec<_>, Vec<_>) = (sorted.iter().take(top).enumerate())
+    let (places, docs): (Vec<_>, Vec<_>) = (sorted.iter().take(SIMILAR_AMONG).enumerate())
         .filter(|(_, candidate)| snapshot.doc(candidate.address).item == 0)
         .map(|(at, candidate)| (at, candidate.address))
         .unzip();
@@ -60,25 +60,23 @@ fn lift_by_similar_documents(
     let top: Vec<_> = (places.into_iter().zip(&vectors))
         .filter_map(|(at, vector)| Some((at, vector.as_ref()?.view(), sorted[at].relevance)))
         .collect();
-    if top.len() <= 4 * nearest {
+    if top.len() <= 4 * SIMILAR_COUNT {
         return;
     }
-    let down = tune("DOWN", 0.0) > 0.0;
+
     for &(at, vector, own) in &top {
         let mut others: Vec<(f32, f32)> = (top.iter().filter(|other| other.0 != at))
             .map(|&(_, other, relevance)| (vector.cosine(other), relevance))
             .collect();
-        others.select_nth_unstable_by(nearest, |a, b| b.0.total_cmp(&a.0));
-        let mean = others[..nearest].iter().map(|other| other.1).sum::<f32>() / nearest as f32;
-        sorted[at].relevance += share * if down { mean - own } else { (mean - own).max(0.0) };
+        others.select_nth_unstable_by(SIMILAR_COUNT, |a, b| b.0.total_cmp(&a.0));
+        let mean =
+            others[..SIMILAR_COUNT].iter().map(|other| other.1).sum::<f32>() / SIMILAR_COUNT as f32;
+        sorted[at].relevance += SIMILAR_SHARE * (mean - own).max(0.0);
     }
 }
 
 /// In a conversation the answer follows the question, and a topic spans several turns.
 fn lift_by_neighbouring_parts(candidates: &mut [Candidate], snapshot: &Snapshot) {
-    let neighbours =
-        [(-2, tune("N2", 0.2)), (-1, tune("NP", 0.3)), (1, tune("NN", 0.1)), (2, tune("N2", 0.2))];
-    let item_share = tune("ITEM", 0.5);
     let place = |candidate: &Candidate| {
         let doc = snapshot.doc(candidate.address);
         (doc.item != 0).then_some((doc.item, i64::from(doc.ordinal)))
@@ -92,58 +90,23 @@ fn lift_by_neighbouring_parts(candidates: &mut [Candidate], snapshot: &Snapshot)
     }
     for candidate in candidates {
         let Some((item, ordinal)) = place(candidate) else { continue };
-        let near = neighbours
+        let near = NEIGHBOUR_SHARES
             .iter()
             .filter_map(|(offset, share)| Some(share * parts.get(&(item, ordinal + offset))?));
+        // A part of several turns already holds most of its own context.
+        let near = near.sum::<f32>() / snapshot.doc(candidate.address).passages().len() as f32;
         // Divided so that a part with no support keeps its score, and competes fairly with
         // documents that have no parts.
-        let lifted = candidate.relevance + near.sum::<f32>() + item_share * items[&item];
-        candidate.relevance = lifted / (1.0 + item_share);
+        let lifted = candidate.relevance + near + ITEM_SHARE * items[&item];
+        candidate.relevance = lifted / (1.0 + ITEM_SHARE);
     }
 }
 
-fn lift_named_authors(candidates: &mut [Candidate], query: &[&str], snapshot: &Snapshot) {
-    let query: HashSet<String> = query.iter().map(|word| word.to_lowercase()).collect();
-    let factor = tune("AUTHOR", 1.5);
-    for candidate in candidates.iter_mut().filter(|it| snapshot.doc(it.address).item != 0) {
-        let authors = &snapshot.segments[candidate.address.segment].catalog.authors;
-        let author = &authors[snapshot.doc(candidate.address).author as usize];
-        // Role names are not people, and initials are not names.
-        let is_name = |word: &&str| word.len() > 1 && !["user", "assistant", "the"].contains(word);
-        if words(&author.to_lowercase()).filter(is_name).any(|name| query.contains(name)) {
-            candidate.relevance *= factor;
-        }
-    }
-}
-
-/// Only for parts of an item: a turn's time says what it is about, and a file's does not.
-fn lift_named_months(candidates: &mut [Candidate], query: &[&str], snapshot: &Snapshot) {
-    let is_number = |at: usize| query.get(at).is_some_and(|it| it.starts_with(char::is_numeric));
-    let month = |(at, word): (usize, &&str)| {
-        let month = MONTHS.iter().position(|name| name.eq_ignore_ascii_case(word))?;
-        let is_verb = matches!(MONTHS[month], "may" | "march")
-            && (at == 0 || word.starts_with(char::is_lowercase))
-            && !is_number(at + 1);
-        (!is_verb).then_some(month as i8 + 1)
-    };
-    let months: Vec<i8> = query.iter().enumerate().filter_map(month).collect();
-    if months.is_empty() {
-        return;
-    }
-    let years: Vec<i16> = query
-        .iter()
-        .filter_map(|word| word.parse().ok())
-        .filter(|it| (1970..2200).contains(it))
-        .collect();
-    for candidate in candidates {
-        let doc = snapshot.doc(candidate.address);
-        let time =
-            doc.time.filter(|_| doc.item != 0).and_then(|it| Timestamp::from_second(it).ok());
-        let Some(date) = time.map(|time| TimeZone::UTC.to_datetime(time)) else { continue };
-        if months.contains(&date.month()) && (years.is_empty() || years.contains(&date.year())) {
-            candidate.relevance *= tune("MONTH", 2.0);
-        }
-    }
+fn author_factor(author: &str, query: &HashSet<String>) -> f32 {
+    // Roles are not people, and initials are not names.
+    let is_name = |word: &&str| word.len() > 1 && !["user", "assistant", "the"].contains(word);
+    let is_named = words(&author.to_lowercase()).filter(is_name).any(|name| query.contains(name));
+    if is_named { AUTHOR_FACTOR } else { 1.0 }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -4,10 +4,7 @@ use dossier_proto::time;
 use foldhash::HashSet;
 
 use super::{Method, Query, Recency, VectorSearch, context, query::MAX_TOP_K, scores::Scores};
-use crate::{
-    index::{DocAddress, Snapshot},
-    tune,
-};
+use crate::index::{DocAddress, Snapshot};
 
 /// Each method's list is this deep whatever `top_k` is, so the order does not depend on it.
 pub const DEPTH: usize = MAX_TOP_K as usize;
@@ -49,7 +46,7 @@ impl Scaled {
         let at = |rank: usize| list.get(rank).map(|&address| scores.doc(address));
         let best = at(0).unwrap_or(1.0);
         // The cap keeps a list of near ties from being stretched into large differences.
-        let floor = at(tune("FLOOR", 199.0) as usize).unwrap_or(0.0).min(0.8 * best);
+        let floor = at(DEPTH - 1).unwrap_or(0.0).min(0.8 * best);
         Self { scores, list, best, floor }
     }
 
@@ -87,9 +84,13 @@ fn alone(method: &Scaled) -> impl Iterator<Item = Candidate> {
 }
 
 /// Keywords weigh more than meaning, so the only document with a rare word beats any without it.
-/// The model knows next to nothing about identifiers.
+/// One word is more of a look-up than a question, and the model knows nothing of identifiers.
 fn fuse(query: &Query, keyword: &Scaled, dense: &Scaled) -> Vec<Candidate> {
-    let share = if query.is_identifier() { 0.9 } else { tune("KW", 0.6) };
+    let share = match query.text.split_whitespace().count() {
+        1 if query.is_identifier() => 0.9,
+        1 => 0.7,
+        _ => 0.6,
+    };
     let mut seen = HashSet::default();
     (keyword.list.iter().chain(&dense.list))
         .filter(|&&address| seen.insert(address))

@@ -1,8 +1,9 @@
 //! From ranked documents to hits, in a reply of bounded size.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use dossier_proto::{Result, search::Hit};
+use parking_lot::Mutex;
 use prost::Message;
 
 use super::{
@@ -48,10 +49,13 @@ pub fn describe(
         .saturating_sub(fixed + PASSAGE_OVERHEAD * pieces.len());
     let per_share = bytes_per_share(&pieces, room);
 
-    let mut words = Words::default();
+    // Stemming is most of the work here, so its cache is kept unless another search is using it.
+    static WORDS: LazyLock<Mutex<Words>> = LazyLock::new(Mutex::default);
+    let (mut kept, mut fresh) = (WORDS.try_lock(), Words::default());
+    let words = kept.as_deref_mut().unwrap_or(&mut fresh);
     for Shown { rank, share, piece } in pieces {
         let matches = match matcher {
-            Matcher::Terms(terms) => terms.find_in(&piece.text, &mut words),
+            Matcher::Terms(terms) => terms.find_in(&piece.text, words),
             Matcher::Needle(needle) => needle.find_in(&piece.text),
         };
         let passage = excerpt(&piece, &matches, (share * per_share).max(MIN_EXCERPT_BYTES));

@@ -17,10 +17,18 @@ use super::{
     scores::{Scores, SegmentScores},
     terms::{Pair, Terms},
 };
-use crate::{
-    index::{Catalog, FIELDS, Segment, Snapshot},
-    tune,
-};
+use crate::index::{Catalog, FIELDS, Segment, Snapshot};
+
+/// How soon repeats of a word stop adding to a score.
+const K1: f32 = 1.2;
+/// How much a long text is marked down, among long texts. The length of a short one says little,
+/// so this is halved where the mean is `HALF_B_WORDS`.
+const B: f32 = 0.75;
+const HALF_B_WORDS: f32 = 50.0;
+/// The share of a document's score that comes from it as a whole.
+const WHOLE: f32 = 0.7;
+/// What two words count for when they stand as in the query, beyond their own scores.
+const PAIR_WEIGHT: f32 = 0.25;
 
 /// Positions are dear to read, so ordinary pairs of words are looked for only in the best documents.
 const DOCS_SEARCHED_FOR_PAIRS: usize = 300;
@@ -60,8 +68,7 @@ pub fn score(snapshot: &Snapshot, selection: &Selection, terms: &Terms) -> Resul
         return Ok(scores);
     }
 
-    let mut best =
-        scores.best(snapshot, tune("PDOCS", DOCS_SEARCHED_FOR_PAIRS as f32) as usize, false);
+    let mut best = scores.best(snapshot, DOCS_SEARCHED_FOR_PAIRS, false);
     best.sort_unstable_by_key(|address| (address.segment, address.doc));
     for docs in best.chunk_by(|a, b| a.segment == b.segment) {
         let (scorer, scores) = (&mut scorers[docs[0].segment], &mut scores.0[docs[0].segment]);
@@ -71,11 +78,10 @@ pub fn score(snapshot: &Snapshot, selection: &Selection, terms: &Terms) -> Resul
             ranges.iter().map(|pieces| best_piece(scores, pieces)).collect();
         for pair in &phrases {
             scorer.read_pair(pair, &ranges)?;
-            scorer.add(tune("PAIR", 0.2) * pair_rarity(pair), scores);
+            scorer.add(PAIR_WEIGHT * pair_rarity(pair), scores);
         }
         for ((address, pieces), before) in docs.iter().zip(&ranges).zip(best_before) {
-            scores.docs[address.doc] +=
-                (1.0 - scorer.whole) * (best_piece(scores, pieces) - before);
+            scores.docs[address.doc] += (1.0 - WHOLE) * (best_piece(scores, pieces) - before);
         }
     }
     Ok(scores)
@@ -101,9 +107,6 @@ struct Scorer<'a> {
     mean_piece_length: f32,
     /// What was read last, in the selected documents.
     occurrences: Vec<Occurrence>,
-    k1: f32,
-    b: f32,
-    whole: f32,
 }
 
 impl<'a> Scorer<'a> {
@@ -123,9 +126,6 @@ impl<'a> Scorer<'a> {
             mean_doc_length: snapshot.totals.words / snapshot.totals.docs,
             mean_piece_length: snapshot.totals.words / snapshot.totals.passages,
             occurrences: Vec::new(),
-            k1: tune("K1", 1.0),
-            b: tune("B", 0.5),
-            whole: tune("WHOLE", 0.6),
         })
     }
 
@@ -176,11 +176,11 @@ impl<'a> Scorer<'a> {
     }
 
     fn add(&self, weight: f32, scores: &mut SegmentScores) {
-        let (k1, b) = (self.k1, self.b);
         let bm25 = |mean_length: f32| {
-            let per_word = k1 * b / mean_length;
+            let b = B * mean_length / (mean_length + HALF_B_WORDS);
+            let per_word = K1 * b / mean_length;
             move |count: f32, length: f32| {
-                weight * (k1 + 1.0) * count / (count + k1 * (1.0 - b) + per_word * length)
+                weight * (K1 + 1.0) * count / (count + K1 * (1.0 - b) + per_word * length)
             }
         };
         let (of_piece, of_doc) = (bm25(self.mean_piece_length), bm25(self.mean_doc_length));
@@ -193,7 +193,7 @@ impl<'a> Scorer<'a> {
                 total += count;
             }
             let first = piece(&in_doc[0]);
-            scores.docs[first.doc as usize] += self.whole * of_doc(total, first.doc_length);
+            scores.docs[first.doc as usize] += WHOLE * of_doc(total, first.doc_length);
         }
     }
 
@@ -202,7 +202,7 @@ impl<'a> Scorer<'a> {
         for (piece, &score) in self.catalog.pieces.iter().zip(&scores.pieces) {
             let before = if piece.doc == doc { best } else { 0.0 };
             (doc, best) = (piece.doc, if score > before { score } else { before });
-            scores.docs[doc as usize] += (1.0 - self.whole) * (best - before);
+            scores.docs[doc as usize] += (1.0 - WHOLE) * (best - before);
         }
     }
 }

@@ -6,6 +6,7 @@ mod filter;
 mod fuse;
 mod hits;
 mod keyword;
+mod named_time;
 mod nearest;
 mod query;
 mod recency;

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Up to this many selected passages are all compared exactly.
-const EXACT_PASSAGES: usize = 16_000;
+const EXACT_PASSAGES: usize = 5_000;
 /// Beyond that, this many are, and one more for every `PASSAGES_PER_CANDIDATE`.
 const CANDIDATES: usize = 1_500;
 const PASSAGES_PER_CANDIDATE: usize = 500;
@@ -70,7 +70,7 @@ fn shortlist(probe: &Probe, vectors: &Vectors) -> Option<Vec<Candidate>> {
     if passages <= EXACT_PASSAGES {
         return None;
     }
-    let count = crate::tune("CAND", CANDIDATES as f32) as usize + passages / PASSAGES_PER_CANDIDATE;
+    let count = CANDIDATES + passages / PASSAGES_PER_CANDIDATE;
     let query = QuerySketch::new(&probe.vector.values);
     let mut nearest = pulp::Arch::new().dispatch(
         #[inline(always)]

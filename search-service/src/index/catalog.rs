@@ -11,8 +11,8 @@ use crate::embed::{Slot, VectorIndex};
 pub struct Piece {
     /// The index of its document in `Catalog::docs`.
     pub doc: u32,
-    /// What one occurrence of a word counts for: the square of its field's weight, so that the
-    /// weight still shows once repeats have saturated.
+    /// What one occurrence of a word counts for. A label says a word only once, so its weight is
+    /// squared to hold its own against repeats in the text.
     pub boost: f32,
     /// In words.
     pub length: f32,
@@ -96,7 +96,8 @@ impl Catalog {
             let length = lengths.fieldnorm(piece) as f32;
             doc.pieces.end += 1;
             doc.length += length;
-            let boost = weights.first(piece).unwrap_or(1.0).powi(2) as f32;
+            let weight = weights.first(piece).unwrap_or(1.0) as f32;
+            let boost = if piece < doc.passages_end { weight } else { weight * weight };
             pieces.push(Piece { doc: docs.len() as u32 - 1, boost, length, doc_length: 0.0 });
         }
         pieces.iter_mut().for_each(|piece| piece.doc_length = docs[piece.doc as usize].length);

@@ -1,6 +1,7 @@
 //! Cutting text into passages, words and trigrams. The index stores the results, so a change
 //! here needs a new `index::FORMAT`.
 
+mod irregular;
 mod passages;
 mod stop_words;
 mod trigrams;

@@ -6,6 +6,8 @@ use foldhash::HashMap;
 use frostem::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
+use super::irregular::base_form;
+
 /// Longer runs are hashes or encoded data, which their start identifies.
 const MAX_TERM_BYTES: usize = 128;
 const MAX_CACHED_STEMS: usize = 20_000;
@@ -85,14 +87,15 @@ impl Words {
 
     fn stem(&mut self) -> &str {
         let term = self.term.as_str();
-        if term.len() < 4 || !term.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        if term.len() < 3 || !term.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return term;
         }
         if !self.stems.contains_key(term) {
             if self.stems.len() >= MAX_CACHED_STEMS {
                 self.stems.clear();
             }
-            self.stems.insert(term.into(), Stemmer::new(Algorithm::English).stem(term).into());
+            self.stems
+                .insert(term.into(), Stemmer::new(Algorithm::English).stem(base_form(term)).into());
         }
         &self.stems[term]
     }

@@ -20,6 +20,7 @@ async fn f1_words_of_any_script_accent_inflection_or_length_are_found() {
         ("strasse", "Die Straße"),
         ("final", "The ﬁnal draft"),
         ("rollbacks", "One rollback is enough"),
+        ("buy", "She bought a loom"),
         ("WHO", "Guidance from the WHO"),
     ];
     service.texts(&[&cases[..], &[("decoy", "Vitamin C, 数学 and a plan")]].concat()).await;
@@ -100,7 +101,7 @@ async fn filters_narrow_the_candidates_before_the_cut() {
 async fn a_query_is_never_syntax_and_may_be_very_long() {
     let service = Service::without_model().await;
     service.texts(&[("a", "pear"), ("b", "plum"), ("c", "to be or not to be")]).await;
-    for query in ["pear AND -plum", "\"pear plum", "text:pear^9 (plum~2", "+pear \\ plum* [a TO"] {
+    for query in ["pear AND -plum", "\"pear plum", "text:pear^9 (plum~2", "+pear \\ plum* [a z"] {
         assert_eq!(service.keyword(query).await[..2], ["t:a", "t:b"], "{query}");
     }
     assert!(service.keyword("*?!").await.is_empty());

@@ -184,6 +184,7 @@ async fn a_turn_gains_from_the_question_before_it_its_speaker_and_its_month() {
         .ingest([
             turn("a", "one", "Ines", "2024-03-05", "I took the kayak."),
             turn("b", "two", "Omar", "2024-05-05", "I took the kayak."),
+            turn("e", "four", "Omar", "2024-05-21", "I took the kayak."),
             turn("c", "three", "Ines", "2024-07-05", "How did you cross the fjord?"),
             turn("d", "three", "Lena", "2024-07-05", "I took the kayak."),
         ])
@@ -191,6 +192,24 @@ async fn a_turn_gains_from_the_question_before_it_its_speaker_and_its_month() {
     let order = async |query| service.ids(json!({"query": query, "recency": false})).await;
     assert_eq!(order("kayak, said Omar").await[0], "t:b");
     assert_eq!(order("kayak in May 2024").await[0], "t:b");
+    assert_eq!(order("kayak on 20th May").await[0], "t:e");
     assert_eq!(order("may I see the kayak").await[0], "t:a");
     assert_eq!(order("kayak fjord").await[..2], ["t:c", "t:d"]);
+}
+
+#[tokio::test]
+async fn a_large_index_finds_the_nearest_passages_by_sketches_under_any_scope() {
+    let service = Service::with_model().await;
+    // Equal texts share a vector, so the many rows cost little to embed.
+    let topics = ["Quarterly tax return", "Torque of the head bolts", "Bus timetable"];
+    let crowd = (0..12_000).map(|n| json!({"id": format!("{}/{n}", n % 2), "text": topics[n % 3]}));
+    service.ingest(crowd).await;
+    service.texts(&[("0/dogs", "Puppies bark at the postman"), ("1/cats", "Kittens purr")]).await;
+    service.embedded().await;
+    let nearest = async |scope| {
+        service.ids(json!({"query": "noisy dog", "method": "semantic", "scope": scope})).await
+    };
+    assert_eq!(nearest("").await[..2], ["t:0/dogs", "t:1/cats"]);
+    let odd = nearest("t:1/").await;
+    assert!(odd[0] == "t:1/cats" && odd.len() == 10 && odd.iter().all(|id| id.starts_with("t:1/")));
 }
