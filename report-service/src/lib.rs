@@ -2,8 +2,8 @@
 //!
 //! The API's messages are the model. `outline` and `edit` hold the rules as pure functions,
 //! `store` keeps every version, `render` makes files for people, `evidence` is the link to
-//! search, and `service` joins them behind gRPC.
-//! [`archive`] is for clients: it reads and writes reports as plain files.
+//! search, and `service` joins them behind gRPC. [`archive`] is for clients: it reads and writes
+//! reports as plain files.
 
 pub mod archive;
 mod edit;

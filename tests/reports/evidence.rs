@@ -2,6 +2,12 @@
 
 use std::fs;
 
+use dossier_proto::{
+    Connection,
+    search::{
+        IndexedReport, PutReportsRequest, Row, evidence_service_client::EvidenceServiceClient,
+    },
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -337,4 +343,35 @@ async fn reports_stay_writable_while_search_is_down_and_catch_up_after() {
     eventually("it is indexed", async || mcp.find(json!({"query": "bumper"})).await.len() == 1)
         .await;
     assert_eq!(states(&mcp).await, json!(["verified", "changed"]));
+}
+
+#[tokio::test]
+async fn a_new_search_store_is_sent_every_report_again() {
+    let sandbox = Sandbox::without_model().await;
+    // On SQLite, whichever database the other tests use.
+    sandbox.write("data/config.toml", "model = './no-model'");
+    let mcp = sandbox.mcp(&[]).await;
+    create(&mcp, "Yield").await;
+    let is_found = async || mcp.find(json!({"query": "bumper"})).await.len() == 1;
+    eventually("it is indexed", is_found).await;
+    sandbox.ok(&["stop"]).await;
+    fs::remove_file(sandbox.data_dir.join("search.sqlite")).unwrap();
+    eventually("it is indexed again", is_found).await;
+}
+
+#[tokio::test]
+async fn only_a_service_writes_the_source_report_and_never_with_an_older_version() {
+    const ADMIN: &str = "the-secret-of-an-admin";
+    let sandbox = Sandbox::without_model().await;
+    let server = sandbox.serve(&["--tokens", &format!("ann:admin:{ADMIN}")]).await;
+    let put = async |token: &str, version, text: &str| {
+        let parts = vec![Row { id: "s".into(), text: text.into(), ..Row::default() }];
+        let reports = vec![IndexedReport { report_id: "r".into(), version, parts }];
+        let connection = Connection::lazy(&server.grpc_addr, token).unwrap();
+        EvidenceServiceClient::new(connection).put_reports(PutReportsRequest { reports }).await
+    };
+    put(&sandbox.token(), 2, "Newer").await.unwrap();
+    put(&sandbox.token(), 1, "Older").await.unwrap();
+    assert_eq!(put(ADMIN, 3, "Forged").await.unwrap_err().code(), tonic::Code::PermissionDenied);
+    assert_eq!(sandbox.json(&["get", "report:r:s"]).await["text"], "Newer");
 }
