@@ -6,7 +6,7 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     thread::sleep,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -70,32 +70,34 @@ fn evidence(judgement: &str) -> Option<(&str, String)> {
 impl Bulk {
     pub fn run(self, binary: &Path) -> Result<()> {
         let dossier = Instance::new(binary)?;
-        let daemon = dossier.daemon()?;
-        let began = Instant::now();
-        let (seconds, scanned) = timed(|| index(&dossier, &self.transcripts, &["--no-wait"]))?;
+        let (daemon, mut mcp) = (dossier.daemon()?, dossier.mcp()?);
         println!("| measure | result |\n|---|---|");
-        println!(
-            "| {} transcripts searchable by keyword | {seconds:.1} s |",
-            scanned["items_discovered"]
-        );
-        println!(
-            "| the daemon's CPU time until then | {:.1} s |",
-            daemon.cpu_time()?.as_secs_f64()
-        );
-
-        // Merges end first, so that both series search the same segments.
-        sleep(Duration::from_secs(20));
-        let mut mcp = dossier.mcp()?;
-        let busy = spaced_searches(&mut mcp, 0..200)?;
-        println!("| the daemon's peak memory | {:.0} MB |", daemon.peak_megabytes()?);
-        println!("| hybrid `find` while embedding, p50 / p95 | {busy} ms |");
-
+        // On next to nothing, so the ratio to the busy time counts the larger index against us.
+        for number in 0..50 {
+            mcp.call("put_document", json!({"id": number, "text": question(number)["query"]}))?;
+        }
         dossier.run(&["index"])?;
-        println!("| all is embedded after | {:.0} s |", began.elapsed().as_secs_f64());
-        println!("| the same when idle | {} ms |", spaced_searches(&mut mcp, 200..400)?);
+        println!(
+            "| hybrid `find` when idle, p50 / p95 | {} ms |",
+            spaced_searches(&mut mcp, 0..200)?
+        );
         let before = daemon.cpu_time()?;
-        sleep(Duration::from_secs(30));
-        println!("| CPU time of the idle daemon in 30 s | {:?} |", daemon.cpu_time()? - before);
+        sleep(Duration::from_secs(20));
+        println!("| CPU time of the idle daemon in 20 s | {:?} |", daemon.cpu_time()? - before);
+
+        let before = daemon.cpu_time()?;
+        let (seconds, scanned) = timed(|| index(&dossier, &self.transcripts, &["--no-wait"]))?;
+        let (files, cpu) =
+            (&scanned["items_discovered"], (daemon.cpu_time()? - before).as_secs_f64());
+        println!(
+            "| {files} transcripts searchable by keyword | {seconds:.1} s, {cpu:.1} s of CPU |"
+        );
+        let busy = spaced_searches(&mut mcp, 200..600)?;
+        println!(
+            "| hybrid `find` while {} passages wait to be embedded | {busy} ms |",
+            scanned["backlog"]
+        );
+        println!("| the daemon's peak memory | {:.0} MB |", daemon.peak_megabytes()?);
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use super::{
     SOURCE, Series, ask,
@@ -49,9 +50,19 @@ pub fn run(binary: &Path, sets: &[JudgedSet], peer: Option<&Peer>) -> Result<()>
             report("LanceDB", outcome.index_seconds, outcome.series.remove(0), String::new())?;
         }
     }
+    let mut listings = Vec::new();
+    for _ in 0..10 {
+        let dossier = Instance::new(binary)?;
+        listings.push(timed(|| dossier.mcp()?.request("tools/list", json!({})))?.0 * 1e3);
+        dossier.daemon()?;
+    }
     for (engine, sum) in sums {
         println!("| mean | {engine} | {:.3} | | | |", sum / sets.len() as f64);
     }
+    println!(
+        "\n`tools/list` from a cold start, p50 / p95: {} ms",
+        Timings::from_milliseconds(listings)?
+    );
     Ok(())
 }
 

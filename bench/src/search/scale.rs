@@ -9,7 +9,6 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use dossier_proto::search::{FindRequest, search_service_client::SearchServiceClient};
-use serde_json::json;
 
 use super::{
     Question, ask,
@@ -201,26 +200,13 @@ impl Trial<'_> {
             &Timings::of(queries.iter().take(60), find)?,
             None,
         );
-        let (mut answers, mut listings) = (Vec::new(), Vec::new());
+        let mut answers = Vec::new();
         for query in &queries[..5] {
             dossier.run(&["stop"])?;
             answers.push(timed(|| find(query))?.0 * 1e3);
-            dossier.run(&["stop"])?;
-            listings.push(timed(|| dossier.mcp()?.request("tools/list", json!({})))?.0 * 1e3);
-            dossier.daemon()?;
         }
-        print_times(
-            size,
-            "first answer from a stopped daemon",
-            &Timings::from_milliseconds(answers)?,
-            None,
-        );
-        print_times(
-            size,
-            "`tools/list` from a cold start",
-            &Timings::from_milliseconds(listings)?,
-            None,
-        );
+        let answers = Timings::from_milliseconds(answers)?;
+        print_times(size, "first answer from a stopped daemon", &answers, None);
         Ok(())
     }
 
