@@ -11,7 +11,7 @@ use dossier_proto::search::FindRequest;
 use serde_json::{Value, json};
 use tokio::{task::JoinSet, time::sleep};
 
-use super::rig::{Address, Node, Rig};
+use super::rig::{Address, Node, Rig, connect};
 
 const OUTAGE: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(60);
@@ -43,7 +43,10 @@ struct Load {
 
 pub async fn run(mut rig: Rig) -> Result<()> {
     let (mut reports, mut searches) = (rig.nodes("report", 2)?, rig.nodes("search", 4)?);
-    let mut bridges = rig.bridges(2, &reports, &searches)?;
+    let mut bridges = rig.nodes("bridge", 2)?;
+    connect(&mut bridges, "report", &reports);
+    connect(&mut bridges, "search", &searches);
+    connect(&mut reports, "search", &searches);
     let first = reports.iter_mut().chain(&mut searches[..3]).chain(&mut bridges);
     futures::future::try_join_all(first.map(Node::start_ready)).await?;
     let load =

@@ -89,17 +89,13 @@ impl Rig {
         };
         (0..count).map(node).collect()
     }
+}
 
-    pub fn bridges(&self, count: usize, reports: &[Node], searches: &[Node]) -> Result<Vec<Node>> {
-        let mut bridges = self.nodes("bridge", count)?;
-        for (flag, nodes) in [("--report-url", reports), ("--search-url", searches)] {
-            let list =
-                Vec::from_iter(nodes.iter().map(|it| format!("127.0.0.1:{}", it.address.main)));
-            for bridge in &mut bridges {
-                bridge.command.args([flag, &list.join(",")]);
-            }
-        }
-        Ok(bridges)
+/// Gives each of `clients` the addresses of the servers of one role.
+pub fn connect(clients: &mut [Node], role: &str, servers: &[Node]) {
+    let list = Vec::from_iter(servers.iter().map(|it| format!("127.0.0.1:{}", it.address.main)));
+    for client in clients {
+        client.command.args([format!("--{role}-url"), list.join(",")]);
     }
 }
 

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-use super::rig::{Address, Node, Rig};
+use super::rig::{Address, Node, Rig, connect};
 
 const WORDS_PER_PASSAGE: usize = 100;
 const VOCABULARY: f64 = 50_000.0;
@@ -57,7 +57,8 @@ pub async fn run(rig: Rig, passages: usize, queries: usize) -> Result<()> {
 }
 
 async fn measure(rig: &Rig, searches: &[Node], queries: usize, ready: f64) -> Result<()> {
-    let mut bridge = rig.bridges(1, &[], searches)?.remove(0);
+    let mut bridge = rig.nodes("bridge", 1)?.remove(0);
+    connect(std::slice::from_mut(&mut bridge), "search", searches);
     bridge.start_ready().await?;
     let run = async |queries: usize| {
         let query = |seed| json!({"query": words(&mut Rng::with_seed(seed), 6)});
