@@ -127,6 +127,7 @@ async fn form_does_not_matter_but_words_and_numbers_do() {
     let accepted = [
         "said \"it's unbelievably ripe\", in the café - a fine day...",
         "Growth was −4.5 % on 1,200 trees",
+        "day… > Growth was -4.5% on > 1,200 trees",
         "**Which** can’t be `unsafe`",
         "１０² rows, set by max_rows",
         "収穫は四十トン",
@@ -139,6 +140,7 @@ async fn form_does_not_matter_but_words_and_numbers_do() {
         "Growth was -4",
         "Growth was -45%",
         "200 trees",
+        "has > 10² rows",
         "on 1, 200 trees",
         "trees, which can",
         "safe.",

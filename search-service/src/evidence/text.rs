@@ -9,7 +9,7 @@ use dossier_proto::{
 use foldhash::HashMap;
 use memchr::{memchr_iter, memchr2, memmem, memrchr2};
 
-use super::tokens::Tokens;
+use super::tokens::{Marks, Tokens};
 use crate::text::first_chars;
 
 /// How far the nearest text reaches, at most, for the ends of its sentence.
@@ -23,7 +23,7 @@ pub struct Text {
     text: String,
     /// Where each part is, without its caption, and whether a model wrote it.
     parts: Vec<(Range<usize>, bool)>,
-    tokens: OnceCell<Tokens>,
+    tokens: [OnceCell<Tokens>; 2],
     line_breaks: OnceCell<Vec<usize>>,
 }
 
@@ -37,18 +37,23 @@ impl Text {
             parts.push((text.len()..text.len() + part.text.len(), part.by_agent));
             text.extend([&part.text, "\n"]);
         }
-        Self { text, parts, tokens: OnceCell::new(), line_breaks: OnceCell::new() }
+        Self { text, parts, tokens: Default::default(), line_breaks: OnceCell::new() }
     }
 
     /// Where the quote is; if a person and a model both wrote it, where the person did.
     pub fn find(&self, quote: &str) -> Option<Range<usize>> {
-        let wanted = Tokens::of_all(quote);
-        if let Some(place) = self.find_quickly(quote, &wanted) {
-            return Some(place);
-        }
-        let recased = Tokens::of_all(&with_other_initial(quote));
+        let wanted = Tokens::of_all(quote, Marks::Dropped);
+        // A copy of a block quote that was put on one line has its marks among the words.
+        let with_marks = || quote.contains('>').then(|| self.find_anywhere(quote, Marks::Kept))?;
+        (self.find_quickly(quote, &wanted))
+            .or_else(|| self.find_anywhere(quote, Marks::Dropped))
+            .or_else(with_marks)
+    }
+
+    fn find_anywhere(&self, quote: &str, marks: Marks) -> Option<Range<usize>> {
+        let forms = [quote, &with_other_initial(quote)].map(|form| Tokens::of_all(form, marks));
         let mut by_agent = None;
-        for place in self.tokens().find(&wanted).chain(self.tokens().find(&recased)) {
+        for place in forms.iter().flat_map(|form| self.tokens(marks).find(form)) {
             if !self.is_by_agent(&place) {
                 return Some(place);
             }
@@ -64,7 +69,7 @@ impl Text {
             let copies = memmem::find_iter(self.text.as_bytes(), clue.as_bytes());
             copies.take(QUICK_TRIES).find_map(|at| {
                 let around = self.whole_words(at..at + clue.len(), reach)?;
-                Tokens::of(&self.text, std::iter::once(around)).find(wanted).next()
+                Tokens::of(&self.text, std::iter::once(around), Marks::Dropped).find(wanted).next()
             })
         })
     }
@@ -84,7 +89,7 @@ impl Text {
 
     /// The stretch as long as the quote that shares most words with it, as whole sentences.
     pub fn nearest(&self, quote: &str) -> Option<Range<usize>> {
-        let (tokens, quote) = (self.tokens(), Tokens::of_all(quote));
+        let (tokens, quote) = (self.tokens(Marks::Dropped), Tokens::of_all(quote, Marks::Dropped));
         // For each word of the quote, how many more of it the stretch could use.
         let mut wanted = HashMap::<&str, i32>::default();
         for word in (0..quote.places.len()).map(|at| quote.get(at)) {
@@ -144,13 +149,14 @@ impl Text {
         self.parts[first..].iter().take_while(move |(part, _)| part.start < end)
     }
 
-    fn tokens(&self) -> &Tokens {
-        self.tokens.get_or_init(|| Tokens::of(&self.text, self.parts.iter().map(|it| it.0.clone())))
+    fn tokens(&self, marks: Marks) -> &Tokens {
+        let parts = self.parts.iter().map(|(part, _)| part.clone());
+        self.tokens[marks as usize].get_or_init(|| Tokens::of(&self.text, parts, marks))
     }
 
     /// Whether a sentence, a paragraph, a list item or a row ends with the token `at`.
     fn ends_sentence(&self, at: usize) -> bool {
-        let tokens = self.tokens();
+        let tokens = self.tokens(Marks::Dropped);
         let gap = self.text.get(tokens.places[at].end..tokens.places[at + 1].start).unwrap_or("");
         match gap.matches('\n').count() {
             0 => tokens.get(at) == "。" || (!gap.is_empty() && ".!?".contains(tokens.get(at))),

@@ -15,18 +15,25 @@ pub struct Tokens {
     pub places: Vec<Range<usize>>,
 }
 
+/// What becomes of the `>` that starts a line of a block quote.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Marks {
+    Dropped,
+    Kept,
+}
+
 impl Tokens {
     /// Of these ranges of `text`.
-    pub fn of(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
+    pub fn of(text: &str, ranges: impl IntoIterator<Item = Range<usize>>, marks: Marks) -> Self {
         let mut tokens = Self { joined: " ".into(), starts: Vec::new(), places: Vec::new() };
         for range in ranges {
-            tokens.read(&text[range.clone()], range.start);
+            tokens.read(&text[range.clone()], range.start, marks);
         }
         tokens
     }
 
-    pub fn of_all(text: &str) -> Self {
-        Self::of(text, std::iter::once(0..text.len()))
+    pub fn of_all(text: &str, marks: Marks) -> Self {
+        Self::of(text, std::iter::once(0..text.len()), marks)
     }
 
     pub fn get(&self, at: usize) -> &str {
@@ -47,7 +54,7 @@ impl Tokens {
         })
     }
 
-    fn read(&mut self, text: &str, offset: usize) {
+    fn read(&mut self, text: &str, offset: usize, marks: Marks) {
         let (mut word, mut place) = (String::new(), 0..0);
         let (mut last, mut starts_line) = (' ', true);
         let (mut is_quoted, mut was_quoted) = (false, false);
@@ -58,7 +65,10 @@ impl Tokens {
                 'a'..='z' | 'A'..='Z' | '0'..='9' => Role::Letter,
                 ' ' => Role::Gap,
                 // The mark of a block quote, unless it could as well mean "more than".
-                '>' if starts_line && (was_quoted || !leads_figure(rest())) => {
+                '>' if starts_line
+                    && marks == Marks::Dropped
+                    && (was_quoted || !leads_figure(rest())) =>
+                {
                     is_quoted = true;
                     Role::Gap
                 }
