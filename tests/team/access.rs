@@ -30,7 +30,9 @@ async fn every_rpc_is_open_to_its_scope_and_to_no_other() {
             );
             let (path, codec) =
                 (access::path(&method), tonic_prost::ProstCodec::<(), ()>::default());
-            let reply = client.unary(tonic::Request::new(()), path.parse().unwrap(), codec).await;
+            // This waits only for the headers, as a watch never ends.
+            let request = tonic::Request::new(());
+            let reply = client.server_streaming(request, path.parse().unwrap(), codec).await;
             let is_shut = |it: &tonic::Status| {
                 let scope = access::required(&method)[0];
                 it.code() == Code::PermissionDenied
@@ -61,6 +63,7 @@ async fn every_rpc_is_open_to_its_scope_and_to_no_other() {
     admin only: Stop
     ingest: BeginPush DeleteDocuments FinishPush GetStatus Ingest PushFiles PutDocument PutSummary Refresh RemoveRoot
     read: ValidateReport
+    service: CheckQuotes ListChanges PutReports WatchChanges
     write: CreateReport EvolveReport EvolveReportBatch ForkReport ImportReport RevertReport SynthesizeReports
     ");
 }
