@@ -88,6 +88,17 @@ impl Process {
         Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
     }
 
+    /// Returns after a second in which it did next to nothing.
+    pub fn wait_until_idle(self) -> Result<()> {
+        loop {
+            let before = self.cpu_time()?;
+            std::thread::sleep(Duration::from_secs(1));
+            if self.cpu_time()? - before < Duration::from_millis(50) {
+                return Ok(());
+            }
+        }
+    }
+
     /// User and system time, in steps of 10 ms.
     pub fn cpu_time(self) -> Result<Duration> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0))?;

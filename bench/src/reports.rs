@@ -72,6 +72,8 @@ pub struct Reports {
 impl Reports {
     pub fn run(self, binary: &Path) -> Result<()> {
         let dossier = Instance::new(binary)?;
+        // Reports are indexed by keyword as usual. Embedding so many would take hours.
+        dossier.configure("model = './none'")?;
         println!(
             "| reports | call | ms, p50 / p95 | CPU ms | peer ms, p50 / p95 | peer CPU ms | times faster, p50 |"
         );
@@ -84,6 +86,7 @@ impl Reports {
             seed(&dossier, seeded..size, outline)?;
             seeded = size;
             let processes = [Process(mcp.server.id()), dossier.daemon()?];
+            processes[1].wait_until_idle()?;
             let has_peer = !self.peer.is_empty() && size <= PEER_MAX_REPORTS;
             let mut peer =
                 has_peer.then(|| self.start_peer(dossier.folder.path(), size)).transpose()?;

@@ -27,11 +27,11 @@ impl DataDir {
         #[cfg(unix)]
         let created = created.and_then(|()| {
             use std::os::unix::fs::PermissionsExt;
-            let is_open = fs::metadata(&self.0)?.permissions().mode() & 0o077 != 0;
-            if is_open {
-                fs::set_permissions(&self.0, fs::Permissions::from_mode(0o700))
-            } else {
-                Ok(())
+            match fs::metadata(&self.0)?.permissions().mode() {
+                mode if mode & 0o077 == 0 => Ok(()),
+                // The sticky bit marks a folder such as /tmp, which others must keep using.
+                mode if mode & 0o1000 != 0 => Err(std::io::Error::other("all users share it")),
+                _ => fs::set_permissions(&self.0, fs::Permissions::from_mode(0o700)),
             }
         });
         created.map_err(|error| self.unusable(error))

@@ -36,8 +36,9 @@ impl Location {
     pub fn postgres(url: &str) -> Result<Self> {
         match Url::parse(url) {
             Ok(url) if matches!(url.scheme(), "postgres" | "postgresql") => Ok(Self::Postgres(url)),
-            _ => Err(Error::invalid("The database URL is not a PostgreSQL URL")
-                .hint("Write it as postgres://user:password@host/database, or unset it for SQLite")),
+            _ => Err(Error::invalid("The database URL is not a PostgreSQL URL").hint(
+                "Write it as postgres://user:password@host/database, or unset it for SQLite",
+            )),
         }
     }
 }

@@ -113,6 +113,12 @@ async fn only_its_owner_can_enter_the_data_directory() {
     sandbox.ok(&["status"]).await;
     let mode = |path: &str| sandbox.path(path).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([mode("data"), mode("data/token"), mode("data/daemon.json")], [0o700, 0o600, 0o600]);
+
+    std::fs::create_dir(sandbox.path("shared")).unwrap();
+    std::fs::set_permissions(sandbox.path("shared"), PermissionsExt::from_mode(0o1777)).unwrap();
+    let refused = sandbox.run(&["status", "--data-dir", "shared"]).await;
+    assert!(refused.stderr.contains("all users share it"), "{}", refused.stderr);
+    assert_eq!(mode("shared"), 0o777);
 }
 
 #[tokio::test]

@@ -101,7 +101,8 @@ impl Server {
             false => None,
         };
         let grpc = Port::open(Protocol::Grpc, needs_grpc, config).await?;
-        let http = Port::open(Protocol::Http, has(Role::Bridge) || has(Role::Viewer), config).await?;
+        let http =
+            Port::open(Protocol::Http, has(Role::Bridge) || has(Role::Viewer), config).await?;
         let [grpc_addr, http_addr] = [&grpc, &http].map(|port| port.as_ref().map(|it| it.address));
         let mut grpc = Vec::from_iter(grpc);
         if grpc.iter().any(Port::has_tls) {

@@ -1,6 +1,9 @@
 //! A BERT-style ONNX model, run in this process.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use dossier_proto::{Error, Result};
 use rten::{ModelOptions, RunOptions, ThreadPool};
@@ -18,6 +21,7 @@ pub struct LocalModel {
     tokenizer: Tokenizer,
     /// Shared, so that a lone query takes several cores and many queries take one each.
     query_threads: Arc<ThreadPool>,
+    passages_under_way: AtomicUsize,
 }
 
 impl LocalModel {
@@ -26,17 +30,27 @@ impl LocalModel {
         let network = ModelOptions::with_all_ops().prepack_weights(true).load(files.weights)?;
         let tokenizer = tokenizers::from_file(&files.tokenizer).map_err(tokenizer_error)?;
         let query_threads = ThreadPool::with_num_threads(crate::cores()).into();
-        Ok(Self { pooling, network, tokenizer, query_threads })
+        Ok(Self { pooling, network, tokenizer, query_threads, passages_under_way: 0.into() })
     }
 
     /// Reads only as much of a long query as one run takes.
     pub fn embed_query(&self, query: &str) -> Result<Vec<f32>> {
-        self.embed(query, 1, &self.query_threads)
+        thread_local! {
+            static OWN_THREAD: Arc<ThreadPool> = ThreadPool::with_num_threads(1).into();
+        }
+        // While the backlog has the cores, threads that wait for each other are slower than one.
+        match self.passages_under_way.load(Relaxed) {
+            0 => self.embed(query, 1, &self.query_threads),
+            _ => OWN_THREAD.with(|thread| self.embed(query, 1, thread)),
+        }
     }
 
     /// A passage that overflows the model is the mean of several runs, so none of it is lost.
     pub fn embed_passage(&self, passage: &str, thread: &Arc<ThreadPool>) -> Result<Vec<f32>> {
-        self.embed(passage, usize::MAX, thread)
+        self.passages_under_way.fetch_add(1, Relaxed);
+        let vector = self.embed(passage, usize::MAX, thread);
+        self.passages_under_way.fetch_sub(1, Relaxed);
+        vector
     }
 
     /// One text a run: quantised activations would make a vector depend on its batch.

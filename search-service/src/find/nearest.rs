@@ -2,6 +2,7 @@
 
 use dossier_proto::Result;
 use foldhash::HashSet;
+use pulp::{Arch, Simd, WithSimd};
 
 use super::{DEPTH, Probe, Scores, SegmentScores, VectorSearch};
 use crate::{
@@ -72,10 +73,7 @@ fn shortlist(probe: &Probe, vectors: &Vectors) -> Option<Vec<Candidate>> {
     }
     let count = CANDIDATES + passages / PASSAGES_PER_CANDIDATE;
     let query = QuerySketch::new(&probe.vector.values);
-    let mut nearest = pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || nearest_sketches(probe, vectors, &query, count),
-    );
+    let mut nearest = Arch::new().dispatch(SketchScan { probe, vectors, query: &query, count });
     nearest.sort_unstable_by_key(|&(_, segment, piece)| (segment, piece));
     let doc = |&(_, segment, piece): &Candidate| {
         (segment, probe.snapshot.segments[segment as usize].catalog.pieces[piece as usize].doc)
@@ -84,37 +82,45 @@ fn shortlist(probe: &Probe, vectors: &Vectors) -> Option<Vec<Candidate>> {
     (docs.len() >= DEPTH).then_some(nearest)
 }
 
-#[inline(always)]
-fn nearest_sketches(
-    probe: &Probe,
-    vectors: &Vectors,
-    query: &QuerySketch,
+/// Compiled once for each kind of processor, to count bits with its own instructions.
+struct SketchScan<'a> {
+    probe: &'a Probe<'a>,
+    vectors: &'a Vectors,
+    query: &'a QuerySketch,
     count: usize,
-) -> Vec<Candidate> {
-    let (mut nearest, mut limit) = (Vec::with_capacity(2 * count), u32::MAX);
-    for (at, (segment, selected)) in (0..).zip(probe.selection.segments(probe.snapshot)) {
-        if !selected.contains(&true) {
-            continue;
-        }
-        for (piece, &slot) in segment.catalog.slots.iter().enumerate() {
-            let Some(sketch) = vectors.sketch(slot) else { continue };
-            let distance = query.distance(sketch);
-            // The filter comes second: it is the dearer test, and few pass the first.
-            if distance <= limit
-                && selected[segment.catalog.pieces[piece].doc as usize]
-                && !vectors.is_pending(slot)
-            {
-                nearest.push((distance, at, piece as u32));
-                if nearest.len() == 2 * count {
-                    limit = nearest.select_nth_unstable(count).1.0;
-                    nearest.truncate(count);
+}
+
+impl WithSimd for SketchScan<'_> {
+    type Output = Vec<Candidate>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Vec<Candidate> {
+        let Self { probe, vectors, query, count } = self;
+        let (mut nearest, mut limit) = (Vec::with_capacity(2 * count), u32::MAX);
+        for (at, (segment, selected)) in (0..).zip(probe.selection.segments(probe.snapshot)) {
+            if !selected.contains(&true) {
+                continue;
+            }
+            for (piece, &slot) in segment.catalog.slots.iter().enumerate() {
+                let Some(sketch) = vectors.sketch(slot) else { continue };
+                let distance = query.distance(sketch);
+                // The filter comes second: it is the dearer test, and few pass the first.
+                if distance <= limit
+                    && selected[segment.catalog.pieces[piece].doc as usize]
+                    && !vectors.is_pending(slot)
+                {
+                    nearest.push((distance, at, piece as u32));
+                    if nearest.len() == 2 * count {
+                        limit = nearest.select_nth_unstable(count).1.0;
+                        nearest.truncate(count);
+                    }
                 }
             }
         }
+        if nearest.len() > count {
+            nearest.select_nth_unstable(count);
+            nearest.truncate(count);
+        }
+        nearest
     }
-    if nearest.len() > count {
-        nearest.select_nth_unstable(count);
-        nearest.truncate(count);
-    }
-    nearest
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tantivy::{
     IndexSettings, IndexWriter, TantivyError, Term,
     directory::{MmapDirectory, error::LockError},
+    index::SegmentId,
     indexer::{IndexWriterOptions, UserOperation},
 };
 
@@ -68,8 +69,7 @@ impl Writer {
             Err(error) if error.facts.contains_key("locked") => return Err(error),
             Err(error) => tracing::warn!("rebuilding the keyword index: {error}"),
         }
-        fs::remove_dir_all(folder)?;
-        fs::create_dir_all(folder)?;
+        remove_index_files(folder)?;
         let settings =
             IndexSettings { docstore_blocksize: STORE_BLOCK_BYTES, ..Default::default() };
         let builder = tantivy::Index::builder().schema(FIELDS.schema.clone()).settings(settings);
@@ -131,6 +131,20 @@ impl Writer {
     pub fn snapshot(&self, previous: &Snapshot, vectors: &VectorIndex) -> Result<Snapshot> {
         Snapshot::load(self.writer.index(), self.cursor.position, previous, vectors)
     }
+}
+
+/// Only tantivy's own: the data directory may be a folder that holds other things.
+fn remove_index_files(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_segment =
+            name.split_once('.').is_some_and(|it| SegmentId::from_uuid_string(it.0).is_ok());
+        if is_segment || name == "meta.json" || name == ".managed.json" {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 fn start(index: &tantivy::Index) -> Result<IndexWriter> {

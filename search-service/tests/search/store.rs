@@ -87,7 +87,10 @@ async fn an_index_that_is_damaged_or_of_another_store_is_rebuilt() {
     service.texts(&[("a", "pear")]).await;
     let database = service.stop().await;
     fs::write(database.folder.path().join("index/meta.json"), "{").unwrap();
+    let foreign = database.folder.path().join("index/notes.txt");
+    fs::write(&foreign, "not ours").unwrap();
     let service = Service::start(database, NO_MODEL, "index").await;
+    assert!(foreign.exists());
     assert_eq!(service.keyword("pear").await, ["t:a"]);
     let first = service.stop().await;
 
