@@ -68,6 +68,7 @@ impl Corpus {
         write_rows(&dossier.folder.path().join("rows.jsonl"), rows)?;
         dossier.configure("model = './not-yet'")?;
         let (seconds, _) = timed(|| dossier.run(&["ingest", "rows.jsonl", "--source", SOURCE]))?;
+        dossier.daemon()?.wait_until_idle()?;
         dossier.run(&["stop"])?;
         let passages = (0..size).map(|number| (self.text(number), self.vector(number)));
         stored_vectors::write(dossier, &self.vectors.model, passages)?;

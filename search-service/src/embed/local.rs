@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
 use dossier_proto::{Error, Result};
@@ -15,13 +15,15 @@ use super::{files::ModelFiles, recipe::Pooling};
 /// The tokens of text in one run, between the two that mark its ends.
 const WINDOW: usize = 254;
 
+const QUERY_THREADS: usize = 2;
+
 pub struct LocalModel {
     pooling: Pooling,
     network: rten::Model,
     tokenizer: Tokenizer,
-    /// Shared, so that a lone query takes several cores and many queries take one each.
+    /// For a query that has the model to itself.
     query_threads: Arc<ThreadPool>,
-    passages_under_way: AtomicUsize,
+    under_way: AtomicUsize,
 }
 
 impl LocalModel {
@@ -29,8 +31,8 @@ impl LocalModel {
         // Packing the weights once makes a short query four times faster.
         let network = ModelOptions::with_all_ops().prepack_weights(true).load(files.weights)?;
         let tokenizer = tokenizers::from_file(&files.tokenizer).map_err(tokenizer_error)?;
-        let query_threads = ThreadPool::with_num_threads(crate::cores()).into();
-        Ok(Self { pooling, network, tokenizer, query_threads, passages_under_way: 0.into() })
+        let query_threads = ThreadPool::with_num_threads(crate::cores().min(QUERY_THREADS)).into();
+        Ok(Self { pooling, network, tokenizer, query_threads, under_way: 0.into() })
     }
 
     /// Reads only as much of a long query as one run takes.
@@ -38,19 +40,23 @@ impl LocalModel {
         thread_local! {
             static OWN_THREAD: Arc<ThreadPool> = ThreadPool::with_num_threads(1).into();
         }
-        // While the backlog has the cores, threads that wait for each other are slower than one.
-        match self.passages_under_way.load(Relaxed) {
-            0 => self.embed(query, 1, &self.query_threads),
-            _ => OWN_THREAD.with(|thread| self.embed(query, 1, thread)),
-        }
+        // Threads that wait for each other are slower than one, unless the cores are free.
+        self.counted(|is_alone| match is_alone {
+            true => with_helper(&self.query_threads, || self.embed(query, 1, &self.query_threads)),
+            false => OWN_THREAD.with(|thread| self.embed(query, 1, thread)),
+        })
     }
 
     /// A passage that overflows the model is the mean of several runs, so none of it is lost.
     pub fn embed_passage(&self, passage: &str, thread: &Arc<ThreadPool>) -> Result<Vec<f32>> {
-        self.passages_under_way.fetch_add(1, Relaxed);
-        let vector = self.embed(passage, usize::MAX, thread);
-        self.passages_under_way.fetch_sub(1, Relaxed);
-        vector
+        self.counted(|_| self.embed(passage, usize::MAX, thread))
+    }
+
+    /// Tells `work` whether the model is doing nothing else.
+    fn counted<T>(&self, work: impl FnOnce(bool) -> T) -> T {
+        let outcome = work(self.under_way.fetch_add(1, Relaxed) == 0);
+        self.under_way.fetch_sub(1, Relaxed);
+        outcome
     }
 
     /// One text a run: quantised activations would make a vector depend on its batch.
@@ -93,6 +99,34 @@ impl LocalModel {
         let [states] = self.network.run_n(inputs.collect(), [output], Some(options))?;
         Ok(states.try_into()?)
     }
+}
+
+/// Runs `work` while a second thread keeps asking for a share of it. A query is hundreds of steps,
+/// each shorter than a sleeping thread takes to wake.
+fn with_helper<T: Send>(threads: &ThreadPool, work: impl FnOnce() -> T + Send) -> T {
+    struct Finished<'a>(&'a AtomicBool);
+    impl Drop for Finished<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, Relaxed);
+        }
+    }
+
+    let is_finished = AtomicBool::new(false);
+    let worker = std::sync::OnceLock::new();
+    let work = || {
+        let _finished = Finished(&is_finished);
+        worker.get_or_init(rayon::current_thread_index);
+        work()
+    };
+    // The working thread must never take this on itself while it waits for a step.
+    let help = || {
+        while !is_finished.load(Relaxed) && worker.get() != Some(&rayon::current_thread_index()) {
+            if rayon::yield_now() != Some(rayon::Yield::Executed) {
+                std::thread::yield_now();
+            }
+        }
+    };
+    threads.run(|| rayon::join(work, help).0)
 }
 
 fn tokenizer_error(error: tokenizers::Error) -> Error {

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Ten hits fit in the 10 KB at which some clients cut a reply. Fewer get the room of ten.
-const BYTES_PER_HIT: usize = 950;
+const BYTES_PER_HIT: usize = 900;
 /// The keys and scores of a hit, and of a passage, as JSON.
 const HIT_OVERHEAD: usize = 210;
 const PASSAGE_OVERHEAD: usize = 50;

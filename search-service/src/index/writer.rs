@@ -23,7 +23,7 @@ use crate::{
     store::{Change, Head},
 };
 
-const MEMORY_PER_THREAD: usize = 32 << 20;
+const MEMORY_PER_THREAD: usize = 20 << 20;
 /// Small, because a hit reads one passage out of a block.
 const STORE_BLOCK_BYTES: usize = 8 << 10;
 
