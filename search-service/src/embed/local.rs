@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use dossier_proto::{Error, Result};
@@ -15,6 +15,7 @@ use super::{files::ModelFiles, recipe::Pooling};
 /// The tokens of text in one run, between the two that mark its ends.
 const WINDOW: usize = 254;
 
+/// A query's steps are too short to share out further.
 const QUERY_THREADS: usize = 2;
 
 pub struct LocalModel {
@@ -42,7 +43,7 @@ impl LocalModel {
         }
         // Threads that wait for each other are slower than one, unless the cores are free.
         self.counted(|is_alone| match is_alone {
-            true => with_helper(&self.query_threads, || self.embed(query, 1, &self.query_threads)),
+            true => self.embed(query, 1, &self.query_threads),
             false => OWN_THREAD.with(|thread| self.embed(query, 1, thread)),
         })
     }
@@ -99,34 +100,6 @@ impl LocalModel {
         let [states] = self.network.run_n(inputs.collect(), [output], Some(options))?;
         Ok(states.try_into()?)
     }
-}
-
-/// Runs `work` while a second thread keeps asking for a share of it. A query is hundreds of steps,
-/// each shorter than a sleeping thread takes to wake.
-fn with_helper<T: Send>(threads: &ThreadPool, work: impl FnOnce() -> T + Send) -> T {
-    struct Finished<'a>(&'a AtomicBool);
-    impl Drop for Finished<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Relaxed);
-        }
-    }
-
-    let is_finished = AtomicBool::new(false);
-    let worker = std::sync::OnceLock::new();
-    let work = || {
-        let _finished = Finished(&is_finished);
-        worker.get_or_init(rayon::current_thread_index);
-        work()
-    };
-    // The working thread must never take this on itself while it waits for a step.
-    let help = || {
-        while !is_finished.load(Relaxed) && worker.get() != Some(&rayon::current_thread_index()) {
-            if rayon::yield_now() != Some(rayon::Yield::Executed) {
-                std::thread::yield_now();
-            }
-        }
-    };
-    threads.run(|| rayon::join(work, help).0)
 }
 
 fn tokenizer_error(error: tokenizers::Error) -> Error {
