@@ -22,6 +22,9 @@ use self::{client::Client, commands::Command, config::Flags, terminal::Terminal}
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Freed memory goes back to the system this soon. The default of a second adds a fifth to the peak.
+const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 10;
+
 /// The memory and notebook of AI agents: search and living reports, over MCP and gRPC.
 #[derive(Parser)]
 #[command(name = "dossier", version)]
@@ -36,6 +39,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MILLISECONDS);
     let arguments = Arguments::parse();
     // Dependencies bring in two providers, and rustls will not choose between them.
     let _ = tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().install_default();
