@@ -91,6 +91,7 @@ pub async fn embedding(call: &Call, terminal: Terminal) -> Result<i32> {
         if let Some((EMBEDDING, bar)) = &bar.0
             && bar.is_hidden()
             && polls % 200 == 20
+            && bar.position() > 0
         {
             let left = indicatif::HumanDuration(bar.eta());
             terminal.note(format!(

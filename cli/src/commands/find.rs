@@ -12,6 +12,9 @@ use dossier_proto::{
 
 use crate::{client::Client, terminal::printable};
 
+/// Of a hit's best passage and of its further ones, around the first match.
+const LINES_SHOWN: [usize; 3] = [5, 2, 2];
+
 #[derive(Args)]
 #[command(after_help = "Examples:
   dossier find 'how do we rotate keys'
@@ -129,11 +132,14 @@ pub(super) fn entry(hit: &Hit, here: &Path) -> String {
         style(printable(&hit.title)).bold(),
         style(printable(format!("{id} {:.2}", hit.score).trim_start())).dim()
     );
-    for passage in [&first].into_iter().chain(&hit.more_passages) {
-        for (number, line) in (passage.start_line..).zip(highlighted(passage).lines()) {
-            if !line.trim().is_empty() {
-                let _ = writeln!(text, "{}  {line}", style(format!("{number:>6}")).green());
-            }
+    for (passage, most) in [&first].into_iter().chain(&hit.more_passages).zip(LINES_SHOWN) {
+        let marked = highlighted(passage);
+        let lines = (passage.start_line as usize..).zip(marked.lines());
+        let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
+        let matching = lines.partition_point(|(number, _)| *number < matching_line(passage));
+        let from = matching.saturating_sub(most / 3).min(lines.len().saturating_sub(most));
+        for (number, line) in lines.iter().skip(from).take(most) {
+            let _ = writeln!(text, "{}  {line}", style(format!("{number:>6}")).green());
         }
     }
     text
