@@ -11,6 +11,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
+pub use dossier_sources::text::first_chars;
 pub use passages::split;
 pub use stop_words::is_stop_word;
 pub use trigrams::trigrams;
@@ -22,11 +23,6 @@ pub fn composed(text: &str) -> Cow<'_, str> {
         true => text.into(),
         false => text.nfc().collect::<String>().into(),
     }
-}
-
-/// The first `count` characters.
-pub fn first_chars(text: &str, count: usize) -> &str {
-    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
 
 pub fn line_breaks(text: &str) -> i32 {
